@@ -2,6 +2,7 @@ seed: 0
 alpha: 0.5
 lambda_c: 0.001
 lambda_s: 0.002
+calibrate: false # move the scores, on validation, so that 0.5 is a sound threshold
 output_dir: null # null: a folder in outputs/, named after the settings
 cache_dir: ${oc.env:UMG_CACHE_DIR,'~/.cache/umg'}
 

@@ -101,7 +101,7 @@ class Run:
             scores = model.detector.score(data, Runtime(Hardware())).require_valid(
                 data, "The model"
             )
-        score = float(scores.images[0])
+        score = float(model.calibrated(scores.images)[0])
         decision = "spoof" if score >= model.threshold else "live"
         return ScoredPrint(decision, score, patches, data.poses, scores.patches)
 

@@ -8,6 +8,8 @@ recipe:
   detector_steps: 250
   detector_batch_size: 32
 
+calibrate: true
+
 patches:
   max_patches: 12
 

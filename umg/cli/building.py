@@ -33,6 +33,10 @@ class Common(Settings):
     output_dir: UserPath | None
 
 
+class Scoring(Settings):
+    calibrate: bool
+
+
 def build(key: str, kind: Callable[..., Built], arguments: Any) -> Built:
     """`kind(**arguments)`, with a wrong value reported under the key that the user would type."""
     if not isinstance(arguments, Mapping):

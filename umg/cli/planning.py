@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from umg.cli.building import (
+    Scoring,
     build,
     build_common,
     build_generator,
@@ -90,6 +91,7 @@ def _jobs_of(config: Config, indexes: dict[str, Index]) -> Iterator[Job]:
     detector = instantiate("detector", config["detector"])
     if not isinstance(detector, Detector):
         raise UmgError("detector._target_ must be a subclass of umg.detectors.interface.Detector.")
+    calibrate = build("", Scoring, {"calibrate": config["calibrate"]}).calibrate
     init_from, start = _starting_point(config["init_from"], enabled)
 
     index = _index(reader, indexes)
@@ -98,10 +100,11 @@ def _jobs_of(config: Config, indexes: dict[str, Index]) -> Iterator[Job]:
         mixing = build_synthesis(config["synthesis"], data) if enabled else synthesis
         identity = digest(
             protocol.model_dump(include={"name", "split_by", *ROW_KEYS}),
-            data.key(with_target_lives=enabled),
+            data.key(with_target_lives=enabled or calibrate),
             generator and [generator.key, mixing],
             [config["detector"], _outside_inputs(config["detector"]), start],
             [common.seed, hardware.arithmetic],
+            *["calibrated"] * calibrate,
         )
         resolved = protocol.model_dump(mode="json")
         record = config | {key: resolved[key] for key in ROW_KEYS} | {"protocol": resolved}
@@ -111,6 +114,7 @@ def _jobs_of(config: Config, indexes: dict[str, Index]) -> Iterator[Job]:
             generator=generator,
             synthesis=mixing,
             detector=detector,
+            calibrate=calibrate,
             init_from=init_from,
             hardware=hardware,
             seed=common.seed,

@@ -106,6 +106,10 @@ class PatchSet:
         everything = np.ones(len(self), bool)
         return replace(self, synthetic=everything, files=(file,), locations=_in_order(len(self)))
 
+    def indices_per_image(self) -> list[Indices]:
+        counts = np.bincount(self.owners, minlength=len(self.prints))
+        return np.split(np.argsort(self.owners, kind="stable"), np.cumsum(counts))[:-1]
+
     def mean_per_image(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         counts = np.bincount(self.owners, minlength=len(self.prints))
         return np.bincount(self.owners, values, len(self.prints)) / counts

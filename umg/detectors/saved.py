@@ -7,12 +7,15 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
+from umg.detectors.calibration import Calibration
+from umg.detectors.held_out import HeldOut, Values
 from umg.detectors.interface import Detector
 from umg.prints.patches import Patcher
 from umg.support.errors import UmgError
 from umg.support.files import atomic_folder, read_json, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no calibration and no held-out scores
+HELD_OUT = "held_out.safetensors"
 # By name, since fusion saves its members through this module.
 BUILT_IN = {
     "patch_cnn": "umg.detectors.patch_cnn.PatchCnn",
@@ -28,6 +31,12 @@ class Model:
     threshold: float
     origin: str  # of the training data
     sensors: dict[str, int]  # those it is meant for, with their dpi
+    calibration: Calibration | None = None
+    held_out: HeldOut | None = None
+
+    def calibrated(self, scores: Values) -> Values:
+        """From the detector's scores to the model's, which `threshold` applies to."""
+        return self.calibration(scores) if self.calibration else scores
 
     def save(self, folder: Path) -> None:
         with atomic_folder(folder) as draft:
@@ -39,7 +48,11 @@ class Model:
                 "threshold": self.threshold,
                 "sensors": self.sensors,
                 "patches": self.patcher.model_dump(),
+                "calibration": self.calibration and self.calibration.model_dump(),
+                "held_out": self.held_out is not None,
             }
+            if self.held_out is not None:
+                self.held_out.save(draft / HELD_OUT)
             write_json(draft / "model.json", description)
 
 
@@ -49,7 +62,7 @@ def load_model(folder: Path, trusted: Sequence[type[Detector]] = ()) -> Model:
         folder = folder / "model"
     try:
         stored = read_json(folder / "model.json")
-        if stored["format"] != FORMAT_VERSION:
+        if stored["format"] not in range(1, FORMAT_VERSION + 1):
             raise UmgError(f"{folder} has format {stored['format']}: upgrade umg to read it.")
         return Model(
             load_detector(folder, stored["detector"], trusted),
@@ -57,6 +70,8 @@ def load_model(folder: Path, trusted: Sequence[type[Detector]] = ()) -> Model:
             stored["threshold"],
             stored["data"],
             stored["sensors"],
+            Calibration(**stored["calibration"]) if stored.get("calibration") else None,
+            HeldOut.load(folder / HELD_OUT) if stored.get("held_out") else None,
         )
     except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise UmgError(

@@ -137,15 +137,17 @@ def _lie_on(poses: Poses, mask: Mask) -> Mask:
 
 
 def _spread(poses: Poses, count: int) -> Poses:
-    """At most `count` poses: the first, then each time the one farthest from those taken."""
-    if len(poses) <= count:
-        return poses
+    return poses if len(poses) <= count else poses[spread_order(poses, count)]
+
+
+def spread_order(poses: Poses, count: int) -> list[int]:
+    """At most `count` places: the first pose, then each time the one farthest from those taken."""
     taken, distance = [0], np.full(len(poses), np.inf)
-    while len(taken) < count:
+    while len(taken) < min(count, len(poses)):
         distance = np.minimum(distance, np.hypot(*(poses[:, :2] - poses[taken[-1], :2]).T))
         distance[taken[-1]] = -1
         taken.append(int(distance.argmax()))
-    return poses[taken]
+    return taken
 
 
 def _xyt_beside(image: Path) -> Path:

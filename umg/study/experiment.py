@@ -10,6 +10,8 @@ from pathlib import Path
 from umg.data.datamodule import PatchSplit
 from umg.data.samples import COLUMNS
 from umg.data.store import name_non_responses
+from umg.detectors.calibration import Calibration, fit_calibration
+from umg.detectors.held_out import HeldOut
 from umg.detectors.interface import Detector
 from umg.detectors.saved import Model
 from umg.evaluation.metrics import THRESHOLD
@@ -21,7 +23,7 @@ from umg.runs.seen import Seen
 from umg.runs.tracking import JobLog
 from umg.study.finetuning import start_from_run
 from umg.study.job import Job
-from umg.study.scoring import save_embeddings, score_images
+from umg.study.scoring import held_out_scores, save_embeddings, score, write_score_files
 from umg.study.wrapper import Wrapper
 from umg.support.errors import describe
 from umg.support.files import write_csv, write_json
@@ -70,24 +72,31 @@ def _train_and_test(
     seen = Seen()
     if job.init_from is not None:
         seen = start_from_run(detector, job.init_from, split, job.data)
-    _record_split(split, job.generator is not None, run.path)
+    _record_split(split, job.uses_target, run.path)
     train, val = split.train.usable(), split.val.usable()
-    seen = seen.plus(train.prints, job.data.population)
+    target_lives = split.target_lives.usable().where(lambda _: job.uses_target)
+    seen = seen.plus([*train.prints, *target_lives.prints], job.data.population)
 
     if job.generator is not None:
         wrapper = Wrapper(job.generator, job.synthesis, runtime, job.data.cache)
         train, val = wrapper.training_data(split, run)
-        seen = seen.plus(split.target_lives.usable().prints, job.data.population)
 
     detector.fit(train, val, runtime)
-    meant_for = (job.generator and split.target_lives.samples) or split.train.samples
-    sensors = {sample.sensor: sample.dpi for sample in meant_for}
-    Model(detector, job.data.patcher, THRESHOLD, job.data.reader.origin, sensors).save(
-        run.path / "model"
+    on_val = score(detector, val, runtime)
+    held_out = held_out_scores(on_val, score(detector, target_lives, runtime))
+    model = Model(
+        detector,
+        job.data.patcher,
+        THRESHOLD,
+        job.data.reader.origin,
+        {sample.sensor: sample.dpi for sample in target_lives.samples or split.train.samples},
+        _calibration(held_out, split.notes) if job.calibrate else None,
+        held_out,
     )
+    model.save(run.path / "model")
     seen.save(run.path)
 
-    score_images(detector, split, val, runtime, run.path, job.data.reader.origin)
+    write_score_files(model, split, on_val, score(detector, split.test.usable(), runtime), run.path)
     save_embeddings(detector, train, split.test, seen, runtime, run.path, job.data.reader.origin)
     write_json(run.path / "timings.json", runtime.timings)
     metrics = summarise(read_scores(run.path / "scores.csv"), seen.materials)
@@ -101,10 +110,18 @@ def _train_and_test(
             "test_live": int((~split.test.patch_is_spoof).sum()),
             "test_spoof": int(split.test.patch_is_spoof.sum()),
         },
+        "calibration": model.calibration and model.calibration.model_dump(),
         "notes": split.notes,
         "details": detector.report(split.test.usable(), runtime, run.path),
         "unused_training_images": sum(item.status != "ok" for item in split.train.prints),
     }
+
+
+def _calibration(held_out: HeldOut | None, notes: list[str]) -> Calibration | None:
+    if (calibration := held_out and fit_calibration(held_out)) is None:
+        notes.append("The scores are not calibrated: there are too few validation images.")
+        log.info(notes[-1])
+    return calibration
 
 
 def _record_split(split: PatchSplit, uses_target: bool, folder: Path) -> None:

@@ -19,6 +19,7 @@ class Job:
     generator: GeneratorSettings | None
     synthesis: SynthesisSettings
     detector: Detector  # untrained; the study fits a copy
+    calibrate: bool
     init_from: RunFolder | None
     hardware: Hardware
     seed: int
@@ -28,6 +29,11 @@ class Job:
     run: RunFolder
     group: str  # shared by the jobs of a sweep
     arm: str  # what sets it apart in its sweep, other than its fold and sensors
+
+    @property
+    def uses_target(self) -> bool:
+        """Whether it looks at the target sensor's training lives, in `cross_sensor`."""
+        return self.generator is not None or self.calibrate
 
     @property
     def description(self) -> dict[str, Any]:

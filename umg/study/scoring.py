@@ -1,12 +1,15 @@
 """Scoring a trained detector into a run's files."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from umg.data.datamodule import PatchSplit
 from umg.data.store import PatchSet, join
-from umg.detectors.interface import Detector
+from umg.detectors.held_out import HeldOut
+from umg.detectors.interface import Detector, Scores
+from umg.detectors.saved import Model
 from umg.evaluation.scores import write_scores
 from umg.runs.seen import Seen
 from umg.support.files import write_arrays
@@ -15,24 +18,47 @@ from umg.support.runtime import Runtime
 EMBEDDINGS_PER_GROUP = 150
 
 
-def score_images(
-    detector: Detector, split: PatchSplit, val: PatchSet, runtime: Runtime, run: Path, origin: str
+class Scored(NamedTuple):
+    data: PatchSet
+    scores: Scores
+
+
+def score(detector: Detector, data: PatchSet, runtime: Runtime) -> Scored:
+    if not data.prints:
+        return Scored(data, Scores(np.empty(0), np.empty(0)))
+    return Scored(data, detector.score(data, runtime).require_valid(data, type(detector).__name__))
+
+
+def held_out_scores(val: Scored, target_lives: Scored) -> HeldOut | None:
+    data, scores = _joined(val, target_lives)
+    on_target = np.arange(len(data.prints)) >= len(val.data.prints)
+    return HeldOut.of(data, scores, on_target) if data.prints else None
+
+
+def write_score_files(
+    model: Model, split: PatchSplit, val: Scored, test: Scored, run: Path
 ) -> None:
-    """Write scores.csv and the patch scores. `val` is validation as the detector saw it."""
+    """scores.csv, and the patches' scores as the detector gave them."""
     everything = [*split.val.prints, *split.test.prints]
-    data = join([val, split.test.usable()])
-    scored = {}
-    if data.prints:
-        scores = detector.score(data, runtime).require_valid(data, type(detector).__name__)
-        scored = dict(zip(data.prints, scores.images.tolist(), strict=True))
-        if scores.patches is not None:
-            rows = {item: row for row, item in enumerate(everything)}
-            image = np.array([rows[item] for item in data.prints])[data.owners]
-            write_arrays(
-                run / "patches" / "scores.npz",
-                {"data": origin, "row": image, "pose": data.poses, "score": scores.patches},
-            )
+    data, scores = _joined(val, test)
+    if data.prints and scores.patches is not None:
+        rows = {item: row for row, item in enumerate(everything)}
+        image = np.array([rows[item] for item in data.prints])[data.owners]
+        write_arrays(
+            run / "patches" / "scores.npz",
+            {"data": model.origin, "row": image, "pose": data.poses, "score": scores.patches},
+        )
+    scored = dict(zip(data.prints, model.calibrated(scores.images).tolist(), strict=True))
     write_scores(run / "scores.csv", [(p.sample, scored.get(p), p.status) for p in everything])
+
+
+def _joined(*parts: Scored) -> Scored:
+    patches = [part.scores.patches for part in parts if part.scores.patches is not None]
+    scores = Scores(
+        np.concatenate([part.scores.images for part in parts]),
+        np.concatenate(patches) if len(patches) == len(parts) else None,
+    )
+    return Scored(join([part.data for part in parts]), scores)
 
 
 def save_embeddings(
