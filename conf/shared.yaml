@@ -9,6 +9,7 @@ cache_dir: ${oc.env:UMG_CACHE_DIR,'~/.cache/umg'}
 synthesis:
   count: 50000 # patches of each class
   alpha: ${alpha} # changes the decoding only, so the generator is not trained again
+  alpha_spread: 0.0 # each patch draws its own alpha, within this share of alpha either way
   residual: false # content + T(content, style) - T(content, content)
   materials: null # mix only these, as in [silicone,latex_body_paint]
   check: true # stop if the generator has collapsed or diverged

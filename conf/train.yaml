@@ -11,6 +11,8 @@ defaults:
   - detector: spoof_buster
   - recipe: paper
   - data: simulated
+  - arm: null
+  - task: null
   - experiment: null
 
 fold: null # the held-out material: an index, a name or "each"; null is the first

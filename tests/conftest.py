@@ -59,6 +59,7 @@ def quick(vgg_file, cache_dir):
         f"cache_dir={cache_dir}",
         "logger=csv",
         "trainer=cpu",
+        "patches=minutiae",
         "patches.max_patches=2",
         "patches.min_patches=2",
         f"generator.weights={vgg_file('vgg16')}",

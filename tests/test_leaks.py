@@ -29,7 +29,8 @@ def paths(run, split):
 
 
 def weights(run):
-    return {file.name: file.read_bytes() for file in run.rglob("*.safetensors")}
+    files = [run / "model/network.safetensors", *run.glob("generators/*")]
+    return {file.name: file.read_bytes() for file in files}
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -42,6 +43,19 @@ def test_other_test_and_validation_images_give_the_very_same_weights(
     second = train(*data, *PROTOCOLS[protocol], f"cache_dir={tmp_path / 'two'}", name="second")
     assert len(weights(first)) >= 2
     assert weights(first) == weights(second)
+    assert scores(first) != scores(second)
+
+
+@pytest.mark.parametrize("protocol", ["official", "cross_sensor"])
+def test_other_test_images_give_the_very_same_calibration(train, data, protocol):
+    for number, path in enumerate(sorted(Path(data[3].partition("=")[2]).glob("*/train/live/*"))):
+        for extra in range(2):
+            write_print(path.with_stem(f"{path.stem}_{number}{extra}"))
+    first = train(*data, *PROTOCOLS[protocol], "generator=none", name="first")
+    for path in paths(first, "test"):
+        write_print(path, side=180)
+    second = train(*data, *PROTOCOLS[protocol], "generator=none", name="second")
+    assert metrics(first)["calibration"] == metrics(second)["calibration"] is not None
     assert scores(first) != scores(second)
 
 
@@ -69,6 +83,7 @@ def test_no_test_patch_is_read_before_the_detector_is_trained(
 
 def test_a_cache_filled_by_other_folds_changes_nothing(train, data, tmp_path):
     shared = [*data, "protocol=leave_one_out", f"cache_dir={tmp_path / 'shared'}"]
+    shared.append("generator.shared=false")
     train(*shared, "-m", "fold=glue,wax", name="others")
     warm = train(*shared, "fold=latex", name="warm")
     cold = train(*shared, "fold=latex", f"cache_dir={tmp_path / 'empty'}", name="cold")
@@ -78,6 +93,7 @@ def test_a_cache_filled_by_other_folds_changes_nothing(train, data, tmp_path):
 
 
 def test_a_changed_training_image_or_setting_never_hits_a_stale_entry(train, data):
+    data.append("generator.shared=false")
     first = weights(train(*data, name="first"))
     assert (
         weights(train(*data, "lambda_s=0.1", name="setting"))["live.safetensors"]

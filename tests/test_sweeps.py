@@ -51,7 +51,7 @@ def test_a_failed_job_is_named_and_never_averaged_away(train, capsys, monkeypatc
 
     monkeypatch.undo()
     assert len(jobs(train(*arguments))) == 3
-    assert capsys.readouterr().err.count("Already finished") == 2
+    assert capsys.readouterr().err.count("Already finished: 2 of 3 jobs") == 1
 
 
 def test_jobs_that_differ_in_a_key_that_does_not_apply_count_once(train):
@@ -70,7 +70,7 @@ def test_jobs_that_differ_in_a_key_that_does_not_apply_count_once(train):
 def test_a_sweep_repeats_only_the_stages_that_a_key_changes(
     train, tmp_path, swept, generators, syntheses
 ):
-    train("-m", swept, f"cache_dir={tmp_path / 'cache'}")
+    train("-m", swept, "arm=paper_synthesis_small", f"cache_dir={tmp_path / 'cache'}")
     stages = ("patches", "generators", "synthetic")
     counts = [len(list(tmp_path.glob(f"cache/{stage}/*/receipt.json"))) for stage in stages]
     assert counts == [1, generators, syntheses]
@@ -86,7 +86,7 @@ def test_table_4_reports_known_and_unknown_materials_apart(train, capsys):
 
 
 def test_table_5_trains_on_restyled_patches_alone(train):
-    sweep = train("experiment=table5", "protocol.target_lives=3")
+    sweep = train("experiment=table5", "protocol.target_lives=3", "calibrate=false")
     found = jobs(sweep)
     pairs = [(source, target) for source in SENSORS for target in SENSORS if source != target]
     assert sorted((job["sensor"], job["target_sensor"]) for job in found.values()) == sorted(

@@ -40,10 +40,11 @@ def test_a_run_holds_what_the_manual_promises(train, capsys):
 
     patches = np.load(run / "patches/scores.npz")
     means = [patches["score"][patches["row"] == row].mean() for row in range(len(scored))]
-    assert [float(row["score"]) for row in scored] == pytest.approx(means)
+    expected = load_model(run).calibrated(np.array(means))
+    assert [float(row["score"]) for row in scored] == pytest.approx(expected)
     assert len(set(np.load(run / "patches/embeddings.npz")["group"])) == 5
     assert yaml.safe_load((run / "config.yaml").read_text())["fold"] == "gelatin"
-    assert "loss/style" in rows(run / "curves/spoof_generator/metrics.csv")[0]
+    assert "loss/style" in rows(run / "curves/shared_generator/metrics.csv")[0]
     assert "val/patch_auc" in rows(run / "curves/detector/metrics.csv")[0]
 
     assert "Data: simulated" in capsys.readouterr().out
@@ -56,7 +57,7 @@ def test_the_saved_model_alone_reproduces_the_scores(train, tmp_path):
     model = load_model(shutil.copytree(run / "model", tmp_path / "elsewhere"))
     samples = [Sample(tmp_path / row["path"], "live") for row in rows(run / "scores.csv")]
     data = prepare_patches(samples, file_contents(samples), model.patcher, StageCache(tmp_path))
-    again = model.detector.score(data, Runtime(Hardware())).images
+    again = model.calibrated(model.detector.score(data, Runtime(Hardware())).images)
     assert again == pytest.approx([float(score) for score in scores(run)], abs=1e-5)
 
 

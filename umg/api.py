@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from umg.cli.arguments import Request
 from umg.cli.building import build
 from umg.cli.composing import compose_jobs
+from umg.cli.launching import Launcher
 from umg.cli.planning import plan
 from umg.data.readers.base import file_contents
 from umg.data.samples import Sample
@@ -115,7 +116,7 @@ class Run:
 
 def train(*overrides: str) -> Run:
     """As `umg train`, for one job."""
-    jobs, folder = _plan(overrides, multirun=False)
+    jobs, folder, _ = _plan(overrides, multirun=False)
     if folder is not None:
         raise UmgError("These overrides describe several jobs: call sweep() with them.")
     run_alone(jobs[0])
@@ -124,11 +125,13 @@ def train(*overrides: str) -> Run:
 
 def sweep(*overrides: str) -> Path:
     """As `umg train -m`. Returns the sweep's folder, whose tables show any failed job."""
-    jobs, folder = _plan(overrides, multirun=True)
+    jobs, folder, launcher = _plan(overrides, multirun=True)
     assert folder is not None
-    run_sweep(jobs, folder)
+    run_sweep(jobs, folder, launcher)
     return folder
 
 
-def _plan(overrides: Sequence[str], multirun: bool) -> tuple[list[Job], Path | None]:
-    return plan(*compose_jobs("train", Request(list(overrides), multirun, False, None)))
+def _plan(overrides: Sequence[str], multirun: bool) -> tuple[list[Job], Path | None, Launcher]:
+    request = Request(list(overrides), multirun, False, None)
+    launcher = Launcher.of(request)
+    return *plan(*compose_jobs("train", request), launcher), launcher

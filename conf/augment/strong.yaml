@@ -25,5 +25,5 @@ transforms:
   - _target_: albumentations.RandomCrop
     height: 96
     width: 96
-  - _target_: albumentations.VerticalFlip
-    p: 0.5
+  - _target_: albumentations.SquareSymmetry
+    p: 1.0

@@ -1,12 +1,14 @@
 """The command line of the two commands that take Hydra overrides."""
 
 import argparse
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # Inside the package in a wheel, beside it in a checkout.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+LAUNCHER = re.compile(r"\+*hydra[./]launcher[.=]")
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,15 @@ class Request:
     multirun: bool
     show_config: bool
     config_dir: Path | None
+
+    @property
+    def launcher(self) -> list[str]:
+        """The overrides that say where jobs run. They change no result."""
+        return [line for line in self.overrides if LAUNCHER.match(line)]
+
+    @property
+    def settings(self) -> list[str]:
+        return [line for line in self.overrides if not LAUNCHER.match(line)]
 
 
 def parse_request(verb: str, text: str, groups: list[str], arguments: list[str]) -> Request:

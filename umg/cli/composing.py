@@ -19,7 +19,8 @@ Config = dict[str, Any]
 
 HINTS = {
     "data.root": "choose data=folder, manifest, livdet, msu_fpad or atvs with it",
-    "hydra": "use output_dir, and -m for a sweep",
+    "hydra": "use output_dir, -m for a sweep, and hydra/launcher=NAME to spread it",
+    "trainer.strategy": "use trainer=ddp, or trainer.devices=N",
     "trainer.max_epochs": "set detector.steps and generator.steps",
     "trainer.max_steps": "set detector.steps and generator.steps",
 }
@@ -42,7 +43,7 @@ def compose_jobs(name: str, request: Request) -> tuple[list[Composed], bool]:
         hydra = _compose(name, first, request, with_hydra=True).hydra
         multirun = request.multirun or hydra.mode == RunMode.MULTIRUN
         params = [f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items()]
-        choices = read_overrides(params, True) | read_overrides(request.overrides, multirun)
+        choices = read_overrides(params, True) | read_overrides(request.settings, multirun)
         jobs = [
             Composed(
                 _resolve(_compose(name, job, request)),
@@ -54,14 +55,15 @@ def compose_jobs(name: str, request: Request) -> tuple[list[Composed], bool]:
     return jobs, multirun
 
 
+def search_path(request: Request) -> list[str]:
+    own = request.config_dir
+    return [f"hydra.searchpath=['file://{own.absolute()}']"] if own else []
+
+
 def _compose(
     name: str, job: Mapping[str, str], request: Request, with_hydra: bool = False
 ) -> DictConfig:
-    own = (
-        [f"hydra.searchpath=['file://{request.config_dir.absolute()}']"]
-        if request.config_dir
-        else []
-    )
+    own = search_path(request)
     job = _with_detector_preset(
         {_unprefixed_group(key): value for key, value in job.items()}, request
     )

@@ -67,18 +67,18 @@ def _parse(line: str, multirun: bool) -> Override:
     ):
         may_be_several = "sensor" in name or (multirun and name != "subject_pattern")
         several = may_be_several and not Path(text).exists()
-        text = ",".join(map(_quoted, text.split(",") if several else [text]))
+        text = ",".join(map(quoted, text.split(",") if several else [text]))
     try:
         return parser.parse_override(f"{key}={text}")
     except HydraException:
         if key == "fold":
-            return parser.parse_override(f"fold={_quoted(text)}")
+            return parser.parse_override(f"fold={quoted(text)}")
         raise UmgError(
-            f'Hydra cannot read {line}: if it is text, write "{key}={_quoted(text)}".'
+            f'Hydra cannot read {line}: if it is text, write "{key}={quoted(text)}".'
         ) from None
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from umg.cli.building import (
@@ -20,6 +21,7 @@ from umg.cli.building import (
     instantiate,
 )
 from umg.cli.composing import Composed, Config
+from umg.cli.launching import Launcher
 from umg.data.datamodule import FingerprintDataModule
 from umg.data.protocol_settings import Protocol
 from umg.data.readers.base import Index, Reader
@@ -32,7 +34,6 @@ from umg.study.finetuning import load_into
 from umg.study.job import Job
 from umg.support.cache import digest, file_digest
 from umg.support.errors import UmgError
-from umg.support.hardware import Hardware
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +42,20 @@ ROW_KEYS = ("fold", "sensor", "target_sensor")
 OUTPUTS = Path("outputs")
 
 
-def plan(composed: Sequence[Composed], multirun: bool) -> tuple[list[Job], Path | None]:
+def plan(
+    composed: Sequence[Composed], multirun: bool, launcher: Launcher
+) -> tuple[list[Job], Path | None]:
     """The distinct jobs, and the sweep's folder if they are a sweep."""
     indexes: dict[str, Index] = {}
     jobs: dict[str, Job] = {}
     arms: dict[str, dict[str, str]] = {}
     for item in composed:
-        swept = {key: value for key, value in item.swept.items() if key not in (*ROW_KEYS, "data")}
-        for job in _jobs_of(item.config, indexes):
+        swept = {
+            key: value
+            for key, value in item.swept.items()
+            if key not in (*ROW_KEYS, "data", "task")
+        }
+        for job in _jobs_of(item.config, launcher, indexes):
             jobs.setdefault(job.identity, job)
             # A key in which equal jobs differ does not apply to them.
             earlier = arms.get(job.identity, swept)
@@ -65,6 +72,8 @@ def plan(composed: Sequence[Composed], multirun: bool) -> tuple[list[Job], Path 
         for key, job in jobs.items()
     ]
     if not multirun and len(distinct) == 1:
+        if not launcher.is_plain:
+            raise UmgError("A launcher runs sweeps: add -m, even for a single job.")
         name = f"{distinct[0].data.reader.name}-{distinct[0].identity[:8]}"
         folders, sweep = [outputs.pop() or OUTPUTS.absolute() / name], None
     else:
@@ -79,11 +88,11 @@ def plan(composed: Sequence[Composed], multirun: bool) -> tuple[list[Job], Path 
     return linked, sweep
 
 
-def _jobs_of(config: Config, indexes: dict[str, Index]) -> Iterator[Job]:
+def _jobs_of(config: Config, launcher: Launcher, indexes: dict[str, Index]) -> Iterator[Job]:
     common, reader = build_common(config), build_reader(config)
-    wanted = build("protocol", Protocol, config["protocol"])
+    wanted = _protocols(config["protocol"])
     patcher = build("patches", Patcher, config["patches"])
-    hardware = build("trainer", Hardware, config["trainer"])
+    hardware = launcher.hardware(config["trainer"])
     tracking = build("logger", Tracking, config["logger"])
     generator = build_generator(config["generator"])
     enabled = generator is not None
@@ -95,12 +104,13 @@ def _jobs_of(config: Config, indexes: dict[str, Index]) -> Iterator[Job]:
     init_from, start = _starting_point(config["init_from"], enabled)
 
     index = _index(reader, indexes)
-    for protocol in wanted.resolve(index.samples, reader):
+    for protocol in (found for one in wanted for found in one.resolve(index.samples, reader)):
         data = FingerprintDataModule(reader, protocol, patcher, common.cache_dir, index)
         mixing = build_synthesis(config["synthesis"], data) if enabled else synthesis
+        data_hash = data.key(with_target_lives=enabled or calibrate)
         identity = digest(
             protocol.model_dump(include={"name", "split_by", *ROW_KEYS}),
-            data.key(with_target_lives=enabled or calibrate),
+            data_hash,
             generator and [generator.key, mixing],
             [config["detector"], _outside_inputs(config["detector"]), start],
             [common.seed, hardware.arithmetic],
@@ -120,11 +130,19 @@ def _jobs_of(config: Config, indexes: dict[str, Index]) -> Iterator[Job]:
             seed=common.seed,
             tracking=tracking,
             config=record,
+            data_hash=data_hash,
             identity=identity,
             run=RunFolder(OUTPUTS),
             group="",
             arm="",
         )
+
+
+def _protocols(node: Config) -> list[Protocol]:
+    """Several, where a preset lists its folds or sensors."""
+    listed = {key: node[key] for key in ROW_KEYS if node[key] and isinstance(node[key], list)}
+    rows = (dict(zip(listed, row, strict=True)) for row in product(*listed.values()))
+    return [build("protocol", Protocol, node | row) for row in rows]
 
 
 def _index(reader: Reader, indexes: dict[str, Index]) -> Index:

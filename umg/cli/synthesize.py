@@ -37,6 +37,6 @@ def main(arguments: list[str]) -> int:
             raise UmgError(f"{key} does not apply to {form}: leave it out.")
     from umg.cli import synthesis_forms
 
-    folder = synthesis_forms.from_run(job) if from_run else synthesis_forms.from_folders(job.config)
+    folder = synthesis_forms.from_run(job) if from_run else synthesis_forms.from_folders(job)
     print(f"Patches: {folder}")
     return 0

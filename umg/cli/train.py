@@ -14,6 +14,9 @@ keys:
   init_from                  a run whose detector is fine-tuned
   output_dir, cache_dir
   detector                   also takes any timm backbone, or module.Class
+  hydra/launcher             joblib (a job on each GPU) or slurm; see hydra.launcher.* in the docs
+
+Repeat a command to resume it.
 """
 
 import sys
@@ -22,7 +25,7 @@ from umg.cli.arguments import parse_request
 
 GROUPS = [
     *("data", "protocol", "recipe", "generator", "detector", "patches", "augment"),
-    *("logger", "trainer", "experiment"),
+    *("logger", "trainer", "experiment", "arm", "task"),
 ]
 
 
@@ -33,14 +36,16 @@ def main(arguments: list[str]) -> int:
     composed, multirun = compose_jobs("train", request)
     if request.show_config:
         return show(composed)
+    from umg.cli.launching import Launcher
     from umg.cli.planning import plan
     from umg.study.sweep import run_alone, run_sweep
 
-    jobs, sweep = plan(composed, multirun)
+    launcher = Launcher.of(request)
+    jobs, sweep = plan(composed, multirun, launcher)
     if sweep is None:
         print(f"\n{run_alone(jobs[0])}\nRun: {jobs[0].run.path}")
         return 0
-    tables, failures = run_sweep(jobs, sweep)
+    tables, failures = run_sweep(jobs, sweep, launcher)
     print(f"\n{tables}\nSweep: {sweep}", flush=True)
     for failure in failures:
         print(f"error: {failure}", file=sys.stderr)

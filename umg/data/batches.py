@@ -1,5 +1,7 @@
 """From patches to batches. A training batch depends only on (seed, step)."""
 
+import sys
+from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +14,8 @@ from torch.utils.data import DataLoader, Dataset
 from umg.data.pairs import Pairs
 from umg.data.store import PatchSet
 from umg.support.hardware import Hardware
+from umg.support.stepping import Steps
+from umg.support.stopping import ignore_stops
 
 Batch = TypeVar("Batch")
 
@@ -38,10 +42,15 @@ class _Batches(Dataset[Batch]):
         return self.count
 
     def loader(self, hardware: Hardware) -> DataLoader[Batch]:
+        workers = min(self.useful_workers, hardware.loader_workers)
         return DataLoader(
             self,
             batch_size=None,
-            num_workers=min(self.useful_workers, hardware.loader_workers),
+            sampler=Steps(self.count),
+            num_workers=workers,
+            worker_init_fn=ignore_stops,
+            # Inside a rank or a launcher's job, each worker would import everything again.
+            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
             pin_memory=hardware.accelerator == "cuda",
         )
 
@@ -71,17 +80,20 @@ class BalancedBatches(_Batches[LabelledBatch]):
 
 
 class PairBatches(_Batches[PairBatch]):
+    """Each of `pairs` gives a batch in turn."""
+
     useful_workers = 2
 
-    def __init__(self, pairs: Pairs, size: int, steps: int, seed: int, crop: int) -> None:
+    def __init__(self, pairs: Sequence[Pairs], size: int, steps: int, seed: int, crop: int) -> None:
         super().__init__(steps)
         self.pairs, self.size, self.seed, self.crop = pairs, size, seed, crop
 
     def __getitem__(self, step: int) -> PairBatch:
         rng = np.random.default_rng([self.seed, step])
-        content, style = self.pairs.draw(rng, self.size)
+        pairs = self.pairs[step % len(self.pairs)]
+        content, style = pairs.draw(rng, self.size)
         sides = []
-        for pixels in (self.pairs.content.read(content), self.pairs.style.read(style)):
+        for pixels in (pairs.content.read(content), pairs.style.read(style)):
             top, left = rng.integers(pixels.shape[1] - self.crop + 1, size=2)
             window = pixels[:, top : top + self.crop, left : left + self.crop]
             sides.append(torch.from_numpy(window.copy()))

@@ -137,7 +137,7 @@ class FingerprintDataModule(LightningDataModule):
         self, label: Label, batch_size: int = 8, steps: int = 1000, seed: int = 0
     ) -> DataLoader[PairBatch]:
         """Batches for the generator of lives or of spoofs."""
-        batches = PairBatches(self.patches.pairs(label), batch_size, steps, seed, PATCH_SIZE)
+        batches = PairBatches([self.patches.pairs(label)], batch_size, steps, seed, PATCH_SIZE)
         return batches.loader(Hardware())
 
     def _cut_sensor(self, sensor: str) -> PatchSet:

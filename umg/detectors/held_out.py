@@ -50,4 +50,4 @@ class HeldOut:
 
     @classmethod
     def load(cls, file: Path) -> Self:
-        return cls(**load_file(file))  # type: ignore[arg-type]
+        return cls(**load_file(file))

@@ -22,10 +22,14 @@ def style_of(features: Tensor) -> Style:
     return Style(mean, (variance + EPSILON).sqrt())
 
 
+def blend(own: Style, other: Style, alpha: float | Tensor) -> Style:
+    return Style(torch.lerp(own.mean, other.mean, alpha), torch.lerp(own.std, other.std, alpha))
+
+
 def adain(content: Tensor, style: Style, alpha: float | Tensor = 1.0) -> Tensor:
     """Eq. 2, blended with the content by `alpha` as in Eq. 5."""
     own = style_of(content)
     # The blend of the features is AdaIN with blended statistics, which takes one pass less.
-    mean, std = torch.lerp(own.mean, style.mean, alpha), torch.lerp(own.std, style.std, alpha)
-    gain = std / own.std
+    mean, std = blend(own, style, alpha)
+    gain = std.clamp(min=0) / own.std  # past alpha 1, a deviation could turn negative
     return torch.addcmul(mean - own.mean * gain, content, gain)

@@ -33,6 +33,21 @@ def style_loss(features: Sequence[Tensor], styles: Sequence[Style]) -> Tensor:
     return torch.stack(terms).sum()
 
 
+def ridge_loss(output: Tensor, content: Tensor) -> Tensor:
+    """One minus the correlation at the ridges' frequencies, which leaves tone and contrast free."""
+
+    def ridges(images: Tensor) -> Tensor:
+        smooth = F.avg_pool2d(images, 3, 1)
+        return (smooth[..., 3:-3, 3:-3] - F.avg_pool2d(smooth, 7, 1)).flatten(1)
+
+    return 1 - F.cosine_similarity(ridges(output), ridges(content), eps=0.01).mean()
+
+
+def texture_loss(reached: Style, wanted: Style) -> Tensor:
+    """Ratios of deviations. In Eq. 4, the faint channels that see grain count for nothing."""
+    return ((reached.std + 0.01) / (wanted.std + 0.01)).log().abs().mean()
+
+
 def adversarial_loss(fake_logits: Tensor, saturating: bool) -> Tensor:
     """Eq. 7, log(1 - D); or -log D, whose gradient survives a discriminator that wins early."""
     return (-F.softplus(fake_logits) if saturating else F.softplus(-fake_logits)).mean()

@@ -1,8 +1,9 @@
 """The generator and its discriminator."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -17,9 +18,11 @@ from umg.generator.encoder import BLOCK_LENGTHS, BLOCK_WIDTHS, Encoder, Vgg, con
 from umg.prints.patches import PATCH_SIZE
 from umg.support.errors import UmgError
 from umg.support.files import atomic_path
-from umg.support.settings import Settings
+from umg.support.settings import Extension, Settings
 
-FORMAT_VERSION = 1
+Level = TypeVar("Level")
+
+FORMAT_VERSION = 2  # 1 had no skips and no grain
 FEATURE_SCALE = 8  # about the size of VGG's activations, which would swamp a new decoder
 
 
@@ -28,6 +31,13 @@ class Architecture(Settings):
     depth: Annotated[int, Field(ge=1, le=4)] = 4  # the encoder ends at relu<depth>_1
     decoder_width: Annotated[int, Field(ge=4)] = 64  # at full resolution; 64 mirrors the encoder
     size: Annotated[int, Field(ge=48, le=512, multiple_of=8)] = 256  # patches are resized to this
+    skips: Extension = False  # AdaIN at every level of the encoder, not only the last
+    grain: Extension = False  # the decoder also adds noise, as strong as it chooses
+
+    @property
+    def style_widths(self) -> tuple[int, ...]:
+        """The channels of each level that is restyled."""
+        return BLOCK_WIDTHS[0 if self.skips else self.depth - 1 : self.depth]
 
 
 class UpConvolution(nn.Conv2d):
@@ -67,7 +77,7 @@ class Decoder(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         channels = BLOCK_WIDTHS[architecture.depth - 1]
-        self.layers = nn.Sequential()
+        self.layers, self.skips = nn.Sequential(), nn.ModuleList()
         for block in reversed(range(architecture.depth - 1)):
             width = architecture.decoder_width * 2**block
             for number in range(BLOCK_LENGTHS[architecture.encoder][block]):
@@ -75,20 +85,35 @@ class Decoder(nn.Module):
                 nn.init.kaiming_normal_(layer.weight)
                 self.layers.extend([layer, nn.ReLU(inplace=True)])
                 channels = width
+            if architecture.skips:
+                self.skips.append(nn.Conv2d(BLOCK_WIDTHS[block], width, 1))
         self.to_grey = convolution(channels, 1)
         nn.init.zeros_(self.to_grey.weight)
+        self.to_grain = convolution(channels, 1) if architecture.grain else None
+        if self.to_grain is not None:
+            self.to_grain.weight.data /= 10  # faint at first; at zero it would have no gradient
 
-    def forward(self, features: Tensor) -> Tensor:
-        hidden = self.layers(features / FEATURE_SCALE)
+    def forward(self, levels: Sequence[Tensor], noise: Tensor | None = None) -> Tensor:
+        """`levels` are the restyled features, shallowest first. Grain needs `noise`."""
+        hidden, joined = levels[-1] / FEATURE_SCALE, 0
+        for layer in self.layers:
+            hidden = layer(hidden)
+            if isinstance(layer, UpConvolution) and len(self.skips):
+                hidden = hidden + self.skips[joined](levels[-2 - joined] / FEATURE_SCALE)
+                joined += 1
         # bfloat16 cannot tell neighbouring grey levels apart.
         with torch.autocast(hidden.device.type, enabled=False):
-            return self.to_grey(hidden.float()) + 0.5
+            hidden = hidden.float()
+            image = self.to_grey(hidden) + 0.5
+            if self.to_grain is None or noise is None:
+                return image
+            return image + self.to_grain(hidden) * noise
 
 
 class Generator(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.architecture = architecture
+        self.architecture, self.style_widths = architecture, architecture.style_widths
         self.encoder = Encoder(architecture.encoder, architecture.depth)
         self.decoder = Decoder(architecture)
         self.to(memory_format=torch.channels_last)
@@ -97,21 +122,34 @@ class Generator(nn.Module):
         """uint8 patches, or crops of them, as the images that the networks take."""
         return to_images(patches, patches.shape[-1] * self.architecture.size // PATCH_SIZE)
 
+    def used(self, levels: list[Level]) -> list[Level]:
+        """Of something for each level of the encoder, those that reach the decoder."""
+        return levels[-len(self.style_widths) :]
+
     def style(self, patches: Tensor) -> Style:
-        return style_of(self.encoder(self.enlarge(patches))[-1])
+        """The statistics of every level that is restyled, side by side."""
+        styles = map(style_of, self.used(self.encoder(self.enlarge(patches))))
+        return Style(*(torch.cat(parts, 1) for parts in zip(*styles, strict=True)))
 
     def forward(
-        self, content: Tensor, style: Style, alpha: float | Tensor, residual: bool
+        self,
+        content: Tensor,
+        style: Style,
+        alpha: float | Tensor,
+        residual: bool,
+        noise: Tensor | None = None,
     ) -> Tensor:
         """Eq. 5 on uint8 patches. The result has their size, in grey levels, not yet clipped.
 
         With `residual`, it is content + T(content, style) - T(content, content): only the change
         of style passes through the decoder, so pores and fine texture survive.
         """
-        features = self.encoder(self.enlarge(content))[-1]
-        output = self.decoder(adain(features, style, alpha))
+        levels = self.used(self.encoder(self.enlarge(content)))
+        styles = map(Style, *(part.split(self.style_widths, 1) for part in style))
+        moved = [adain(level, one, alpha) for level, one in zip(levels, styles, strict=True)]
+        output = self.decoder(moved, noise)
         if residual:
-            output = output - self.decoder(features.float())
+            output = output - self.decoder([level.float() for level in levels], noise)
         if output.shape[-1] != content.shape[-1]:
             output = F.interpolate(output, content.shape[-1], mode="bilinear", antialias=True)
         return 255 * output[:, 0] + (content if residual else 0)
@@ -129,7 +167,7 @@ class Generator(nn.Module):
         try:
             with safe_open(file, "pt") as stored:
                 about = json.loads(stored.metadata()["umg"])
-                if about["format"] != FORMAT_VERSION:
+                if about["format"] not in range(1, FORMAT_VERSION + 1):
                     raise UmgError(f"{file} has format {about['format']}: upgrade umg to read it.")
                 generator = cls(Architecture(**about["architecture"]))
                 generator.load_state_dict(load_file(file))

@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from umg.generator.encoder import Encoder, find_weights
 from umg.generator.networks import Architecture
 from umg.prints.patches import PATCH_SIZE
 from umg.support.cache import digest, file_digest
-from umg.support.settings import Settings, Share, UserPath
+from umg.support.settings import Extension, ExtensionAmount, Settings, Share, UserPath
 
 MAX_COUNT = 10_000_000  # 92 GB of patches
 
@@ -26,6 +28,10 @@ class GeneratorSettings(Architecture):
     lambda_s: NonNegativeFloat = 0.002
     lambda_adv: NonNegativeFloat = 1.0
     lambda_reconstruction: NonNegativeFloat = 0.0
+    lambda_ridges: ExtensionAmount = 0.0
+    lambda_texture: ExtensionAmount = 0.0
+    residual: Extension = False  # train the residual itself, at every alpha
+    shared: Extension = False  # one generator for lives and spoofs
     saturating: bool = False
     discriminator_width: PositiveInt = 64
     source_content: bool = False  # across sensors, also take content from the source in training
@@ -52,7 +58,8 @@ class GeneratorSettings(Architecture):
     @property
     def key(self) -> str:
         local = self.weights and file_digest(self.weights_file)
-        return digest(self.model_dump(exclude={"weights"}), local)
+        unused = {"weights", "alpha"} if self.residual else {"weights"}
+        return digest(self.model_dump(exclude=unused), local)
 
     def check_weights(self) -> None:
         """Download and try the encoder's weights now, so that no work is lost to them later."""
@@ -62,6 +69,11 @@ class GeneratorSettings(Architecture):
 class SynthesisSettings(Settings):
     count: Annotated[int, Field(gt=0, le=MAX_COUNT)] = 50_000  # patches of each class
     alpha: Share = 0.5
+    alpha_spread: Annotated[ExtensionAmount, Field(le=1)] = 0.0  # as a share of alpha
     residual: bool = False
     materials: Annotated[list[str], Field(min_length=2)] | None = None
     check: bool = True
+
+    def draw_alphas(self, rng: np.random.Generator, count: int) -> NDArray[np.float64]:
+        """Above 1, a patch goes past its style, to a look that no known material has."""
+        return self.alpha * (1 + self.alpha_spread * rng.uniform(-1, 1, count))

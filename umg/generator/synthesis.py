@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from umg.data.pairs import Pairs
 from umg.data.store import PIXELS, Indices, PatchSet
 from umg.generator.adain import Style
-from umg.generator.encoder import BLOCK_WIDTHS
 from umg.generator.health import check_health
 from umg.generator.networks import Generator
 from umg.generator.settings import SynthesisSettings
+from umg.prints.patches import PATCH_SIZE
 from umg.prints.reading import Grey
 from umg.support.acceleration import compiled
 from umg.support.cache import StageCache, digest, file_digest
@@ -24,7 +25,7 @@ from umg.support.runtime import Runtime
 
 VERSION = 1  # raise it when the same generator, pairs and settings would give other patches
 PROBE_PAIRS = 24
-REMEMBERED_STYLES = 65_536  # at most 270 MB of statistics
+REMEMBERED_STYLES = 65_536  # at most 500 MB of statistics
 BATCH_PIXELS = {"cpu": 8 * 96**2, "mps": 16 * 256**2, "cuda": 64 * 256**2}
 
 
@@ -33,6 +34,7 @@ class Synthetic:
     patches: PatchSet
     content: PatchSet  # for each synthetic patch, the two that it was made from
     style: PatchSet
+    alphas: NDArray[np.float64]
 
 
 class Synthesizer:
@@ -61,32 +63,41 @@ class Synthesizer:
     def _cached(
         self, pairs: Pairs, content: Indices, style: Indices, cache: StageCache
     ) -> Synthetic:
+        alphas = self.settings.draw_alphas(
+            np.random.default_rng([self.runtime.seed, 1]), len(content)
+        )
+
         def write(folder: Path) -> None:
             if self.settings.check:
                 self._check(pairs)
-            with (
-                (folder / PIXELS).open("wb") as file,
-                self.runtime.stage("Synthesizing", len(content)) as meter,
-            ):
-                for patches in self._stream(pairs, content, style):
-                    file.write(patches.tobytes())
-                    meter.update(len(patches))
+            with (folder / PIXELS).open("ab") as file:
+                done = file.tell() // PATCH_SIZE**2 // self.batch_size * self.batch_size
+                file.truncate(done * PATCH_SIZE**2)
+                with self.runtime.stage("Synthesizing", len(content) - done) as meter:
+                    for patches in self._stream(pairs, content, style, alphas, done):
+                        file.write(patches.tobytes())
+                        meter.update(len(patches))
 
         key = digest(
             VERSION,
             file_digest(self.file),
             pairs.key,
-            [content.tolist(), style.tolist()],
-            self.settings.model_dump(include={"alpha", "residual", "check"}),
+            [content.tolist(), style.tolist(), self.runtime.seed],
+            self.settings.model_dump(include={"alpha", "alpha_spread", "residual", "check"}),
             self.runtime.hardware.arithmetic,
         )
         sources = pairs.content.take(content)
-        patches = sources.restyled(cache.get("synthetic", key, write) / PIXELS)
-        return Synthetic(patches, sources, pairs.style.take(style))
+        patches = sources.restyled(cache.get("synthetic", key, write, resumes=True) / PIXELS)
+        return Synthetic(patches, sources, pairs.style.take(style), alphas)
 
     @torch.inference_mode()
-    def _stream(self, pairs: Pairs, content: Indices, style: Indices) -> Iterator[Grey]:
-        """The patches in batches. A style patch is encoded when first drawn, and remembered."""
+    def _stream(
+        self, pairs: Pairs, content: Indices, style: Indices, alphas: NDArray[np.float64], done: int
+    ) -> Iterator[Grey]:
+        """The patches after the first `done`, in batches that do not depend on where it began.
+
+        Style patches are encoded in groups, each when it is first needed, and remembered.
+        """
         hardware, generator = self.runtime.hardware, self.generator
         size = min(self.batch_size, len(content))
         methods: list[Callable[..., Any]] = [Generator.style, Generator.forward]
@@ -95,30 +106,44 @@ class Synthesizer:
         ):
             methods = list(map(compiled, methods))
         encode, decode = methods
-        alpha = torch.tensor(self.settings.alpha, device=hardware.device)
-        channels = BLOCK_WIDTHS[generator.architecture.depth - 1]
+        channels, span = sum(generator.style_widths), max(1, REMEMBERED_STYLES // size) * size
 
-        def run(method: Callable[..., Any], side: PatchSet, indices: Indices, *rest: object) -> Any:
+        def filled(values: NDArray[Any]) -> Tensor:
             # A last, smaller batch is filled up: a new shape would be compiled and tuned anew.
-            pixels = torch.from_numpy(side.read(np.resize(indices, size))).to(hardware.device)
-            with hardware.autocast():
-                return method(generator, pixels, *rest)
+            return torch.from_numpy(np.resize(values, (size, *values.shape[1:]))).to(
+                hardware.device
+            )
 
-        for start in range(0, len(content), REMEMBERED_STYLES):
-            part = slice(start, start + REMEMBERED_STYLES)
+        for start in range(done // span * span, len(content), span):
             places: dict[int, int] = {}
-            order = np.array([places.setdefault(one, len(places)) for one in style[part].tolist()])
-            distinct, encoded = np.array(list(places)), 0
+            drawn = style[start : start + span].tolist()
+            order = np.array([places.setdefault(one, len(places)) for one in drawn])
+            distinct, encoded = np.array(list(places)), set[int]()
             known = torch.empty(2, len(distinct) + size, channels, 1, 1, device=hardware.device)
-            for first in range(0, len(order), size):
-                batch = slice(first, first + size)
-                if order[batch].max() >= encoded:
-                    fresh = slice(encoded, encoded := encoded + size)
-                    known[:, fresh] = torch.stack(run(encode, pairs.style, distinct[fresh]))
-                styles = Style(*known[:, torch.from_numpy(np.resize(order[batch], size))])
-                wanted = content[part][batch]
-                levels = run(decode, pairs.content, wanted, styles, alpha, self.settings.residual)
-                yield _as_grey(levels[: len(wanted)])
+            for first in range(max(start, done), start + len(order), size):
+                batch, needed = slice(first, first + size), order[first - start :][:size]
+                with hardware.autocast():
+                    for group in set((needed // size).tolist()) - encoded:
+                        fresh = slice(group * size, (group + 1) * size)
+                        pixels = filled(pairs.style.read(distinct[fresh]))
+                        known[:, fresh] = torch.stack(encode(generator, pixels))
+                        encoded.add(group)
+                    levels = decode(
+                        generator,
+                        filled(pairs.content.read(content[batch])),
+                        Style(*known[:, filled(needed)]),
+                        filled(alphas[batch].astype(np.float32)).view(-1, 1, 1, 1),
+                        self.settings.residual,
+                        self._noise(size, first),
+                    )
+                yield _as_grey(levels[: len(needed)])
+
+    def _noise(self, count: int, place: int) -> Tensor | None:
+        if not (architecture := self.generator.architecture).grain:
+            return None
+        device, side = self.runtime.hardware.device, architecture.size
+        source = torch.Generator(device).manual_seed(hash((self.runtime.seed, place)) % 2**32)
+        return torch.randn(count, 1, side, side, generator=source, device=device)
 
     def _check(self, pairs: Pairs) -> None:
         indices = pairs.draw(np.random.default_rng(0), PROBE_PAIRS)
@@ -133,8 +158,14 @@ class Synthesizer:
         sides = (torch.from_numpy(x).to(device).split(self.batch_size) for x in (content, style))
         with self.runtime.hardware.autocast():
             levels = [
-                self.generator(contents, self.generator.style(styles), alpha, residual)
-                for contents, styles in zip(*sides, strict=True)
+                self.generator(
+                    contents,
+                    self.generator.style(styles),
+                    alpha,
+                    residual,
+                    self._noise(len(contents), place),
+                )
+                for place, (contents, styles) in enumerate(zip(*sides, strict=True))
             ]
         return torch.cat(levels)
 

@@ -1,8 +1,8 @@
 """The stage that trains a generator."""
 
 import csv
+import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -21,28 +21,44 @@ WEIGHTS = "generator.safetensors"
 
 
 def train_generator(
-    name: str, pairs: Pairs, settings: GeneratorSettings, runtime: Runtime, cache: StageCache
+    name: str,
+    pairs: Sequence[Pairs],
+    settings: GeneratorSettings,
+    runtime: Runtime,
+    cache: StageCache,
 ) -> Path:
     """The file of a generator that has seen `pairs` and nothing else."""
 
     stage = f"{name}_generator"
 
     def train(folder: Path) -> None:
-        loggers = [*runtime.loggers(stage), CSVLogger(folder, name="", version="")]
+        def loggers(_: str) -> list[Logger]:
+            return [*runtime.loggers(stage), CSVLogger(folder, name="", version="")]
+
         torch.manual_seed(runtime.seed)
         module = GeneratorModule(settings)
         batches = PairBatches(
             pairs, settings.batch_size, settings.steps, runtime.seed, settings.crop
         )
-        replace(runtime, loggers=lambda _: loggers).fit(
-            stage, module, batches.loader(runtime.hardware), settings.batch_size
+        # The checkpoint lies in the cache, so any job that needs this generator takes it up.
+        own = Runtime(
+            runtime.hardware, runtime.seed, loggers, folder / "checkpoints", key, runtime.timings
         )
+        own.fit(stage, module, batches.loader(runtime.hardware), settings.batch_size)
         module.generator.save(folder / WEIGHTS)
+        shutil.rmtree(folder / "checkpoints")
+        trained.append(folder)
 
-    key = digest(VERSION, pairs.key, settings.key, runtime.seed, runtime.hardware.arithmetic)
-    was_cached = cache.holds("generators", key)
-    folder = cache.get("generators", key, train)
-    if was_cached:
+    key = digest(
+        VERSION,
+        *(one.key for one in pairs),
+        settings.key,
+        runtime.seed,
+        runtime.hardware.arithmetic,
+    )
+    trained: list[Path] = []
+    folder = cache.get("generators", key, train, resumes=True)
+    if not trained:
         _replay_curves(folder / "metrics.csv", runtime.loggers(stage))
     return folder / WEIGHTS
 

@@ -16,9 +16,8 @@ Kind = tuple[object, ...]
 
 DESCRIBED = ("generator", "detector", "recipe", "alpha", "lambda_c", "lambda_s")
 SECTIONS = ("detector", "patches", "generator", "synthesis", "augment", "data")
-TOP_KEYS = "|".join(
-    [*DESCRIBED, *SECTIONS, "seed", "split_seed", "split_by", "protocol", "init_from", "trainer"]
-)
+OTHERS = ("seed", "split_seed", "split_by", "protocol", "init_from", "trainer", "arm", "calibrate")
+TOP_KEYS = "|".join([*DESCRIBED, *SECTIONS, *OTHERS])
 # Only these words begin a setting, since a path may itself hold a space and an equals sign.
 SETTING = re.compile(rf"(?:^| )(?=(?:{TOP_KEYS})(?:\.[\w.]+)?=)")
 PATH_KEY = re.compile(r"(roots?\b.*|init_from|weights|prints|folder|dir|file|pattern)$")
@@ -108,7 +107,7 @@ def _settings(result: Result) -> Settings:
     config, about = read_config(result), result.description
     unused = ("generator", "synthesis") if about["generator"] == "none" else ()
     found = {key: str(about[key]) for key in DESCRIBED if about[key] is not None}
-    for section in (*SECTIONS, "split_seed", "init_from"):
+    for section in (*SECTIONS, "split_seed", "init_from", "calibrate"):
         if section in config and section not in unused:
             found = found | {k: v for k, v in _leaves(section, config[section]) if k not in found}
     return found | {k: v for k, v in parse_arm(result.pooled_arm).items() if k not in found}

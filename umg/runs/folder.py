@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -9,14 +10,16 @@ from typing import Any
 
 import yaml
 
+from umg.runs.provenance import attempt
 from umg.support.errors import UmgError
-from umg.support.files import read_json, write_json, write_text
+from umg.support.files import read_json, remove_drafts, write_json, write_text
+from umg.support.locks import locked
 
 FORMAT_VERSION = 1
 OUTPUTS = (
     *("config.yaml", "split.csv", "scores.csv", "metrics.json", "seen.json", "timings.json"),
     *("train.log", "model", "generators", "patches", "curves", "quality", "members"),
-    *("swapped", "swapped_biased"),
+    *("swapped", "swapped_biased", "checkpoints"),
 )
 
 
@@ -51,6 +54,10 @@ class RunFolder:
     def examples_file(self) -> Path:
         return self.path / "patches" / "synthesis.npz"
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
     def generator_file(self, name: str) -> Path:
         return self.path / "generators" / f"{name}.safetensors"
 
@@ -67,7 +74,8 @@ class RunFolder:
     def check_free(self, identity: str) -> None:
         """Refuse a folder that holds anything of another experiment."""
         if (self.path / "run.json").exists():
-            has_nothing = self.record["status"] == "failed" and not (self.path / "model").exists()
+            has_work = (self.path / "model").exists() or any(self.checkpoints.glob("*.ckpt"))
+            has_nothing = self.record["status"] == "failed" and not has_work
             if self.record["identity"] != identity and not has_nothing:
                 raise UmgError(
                     f"{self.path} holds a run with other settings or other data: "
@@ -78,19 +86,36 @@ class RunFolder:
                 f"{self.path} already holds {clashes[0]} but no run: choose another output_dir."
             )
 
-    def begin(self, identity: str, config: Mapping[str, Any], origin: str) -> None:
+    def held(self) -> AbstractContextManager[None]:
+        """Two commands never write one run at once."""
+        return locked(self.path / ".lock", str(self.path))
+
+    def begin(
+        self, identity: str, config: Mapping[str, Any], origin: str, inputs: Mapping[str, Any]
+    ) -> None:
+        """`inputs` holds the seeds and the hash of the data."""
         self.check_free(identity)
-        if (self.path / "run.json").exists() and self.record["identity"] != identity:
+        earlier = self.record if (self.path / "run.json").exists() else {}
+        if earlier and earlier["identity"] != identity:
             for name in ("curves", "generators", "patches"):  # of an attempt that failed
                 shutil.rmtree(self.path / name, ignore_errors=True)
+            earlier = {}
+        remove_drafts(self.path)
         record = {"format": FORMAT_VERSION, "umg": version("umg"), "identity": identity}
-        write_json(self.path / "run.json", record | {"data": origin, "status": "running"})
+        record |= {"data": origin, "status": "running", **inputs}
+        attempts = [*earlier.get("attempts", []), attempt()]
+        write_json(self.path / "run.json", record | {"attempts": attempts})
         settings = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
         write_text(self.path / "config.yaml", f"# Data: {origin}\n{settings}")
 
     def finish(self, metrics: Mapping[str, Any]) -> None:
         write_json(self.path / "metrics.json", {"format": FORMAT_VERSION, **metrics})
         write_json(self.path / "run.json", self.record | {"status": "finished"})
+        self.remove_checkpoints()
+
+    def remove_checkpoints(self) -> None:
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
 
     def fail(self, reason: str) -> None:
-        write_json(self.path / "run.json", self.record | {"status": "failed", "reason": reason})
+        with suppress(OSError):  # on a full disk it stays "running", which is not done either
+            write_json(self.path / "run.json", self.record | {"status": "failed", "reason": reason})

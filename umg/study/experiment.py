@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from umg.study.finetuning import start_from_run
 from umg.study.job import Job
 from umg.study.scoring import held_out_scores, save_embeddings, score, write_score_files
 from umg.study.wrapper import Wrapper
-from umg.support.errors import describe
+from umg.support.errors import UmgError, describe
 from umg.support.files import write_csv, write_json
 from umg.support.runtime import Runtime
 
@@ -35,11 +35,22 @@ log = logging.getLogger(__name__)
 def run_experiment(job: Job) -> Summary:
     """Run the job, unless its folder already holds the result."""
     job.run.check_free(job.identity)
-    if job.run.is_finished():
-        log.info("Already finished: %s", job.run.path)
-        return job.run.metrics
+    if not job.run.is_finished():
+        with job.run.held(), job.data.cache.in_use():
+            job.run.check_free(job.identity)  # another command may have had the folder meanwhile
+            if not job.run.is_finished():
+                _run(job)
+                return job.run.metrics
+    log.info("Already finished: %s", job.run.path)
+    job.run.remove_checkpoints()
+    return job.run.metrics
+
+
+def _run(job: Job) -> None:
     with _recorded(job) as job_log:
+        job.hardware.check_present()
         first, *exchanged = job.data.prepare()
+        _require_same_data(job)
         detector = copy.deepcopy(job.detector)
         metrics = _train_and_test(job, detector, first, job.run, job_log)
         for split in exchanged:
@@ -52,14 +63,19 @@ def run_experiment(job: Job) -> Summary:
                 metrics["second_direction_with_first_choices"] = second(keeping, "swapped_biased")
         job.run.finish(job.description | metrics)
         job_log.summarise(job.run.metrics, job.run.examples_file)
-    return job.run.metrics
+
+
+def _require_same_data(job: Job) -> None:
+    """A job may start hours after it was planned."""
+    if job.data.key(job.uses_target) != job.data_hash:
+        raise UmgError("The images have changed since this job was planned: repeat the command.")
 
 
 def _in_subfolder(
     job: Job, split: PatchSplit, job_log: JobLog, detector: Detector, name: str
 ) -> Summary:
     run = RunFolder(job.run.path / name)
-    run.begin(job.identity, job.config, job.data.reader.origin)
+    run.begin(job.identity, job.config, job.data.reader.origin, job.inputs)
     metrics = _train_and_test(job, detector, split, run, job_log)
     run.finish(job.description | metrics)
     return metrics
@@ -68,7 +84,10 @@ def _in_subfolder(
 def _train_and_test(
     job: Job, detector: Detector, split: PatchSplit, run: RunFolder, job_log: JobLog
 ) -> Summary:
-    runtime = Runtime(job.hardware, job.seed, partial(job_log.loggers, run.path))
+    # Below the job's own, so that both directions of a swap last until the job is finished.
+    checkpoints = job.run.checkpoints / run.path.relative_to(job.run.path)
+    loggers = partial(job_log.loggers, run.path)
+    runtime = Runtime(job.hardware, job.seed, loggers, checkpoints, job.identity)
     seen = Seen()
     if job.init_from is not None:
         seen = start_from_run(detector, job.init_from, split, job.data)
@@ -77,9 +96,10 @@ def _train_and_test(
     target_lives = split.target_lives.usable().where(lambda _: job.uses_target)
     seen = seen.plus([*train.prints, *target_lives.prints], job.data.population)
 
+    fidelity = None
     if job.generator is not None:
         wrapper = Wrapper(job.generator, job.synthesis, runtime, job.data.cache)
-        train, val = wrapper.training_data(split, run)
+        train, val, fidelity = wrapper.training_data(split, run)
 
     detector.fit(train, val, runtime)
     on_val = score(detector, val, runtime)
@@ -110,6 +130,7 @@ def _train_and_test(
             "test_live": int((~split.test.patch_is_spoof).sum()),
             "test_spoof": int(split.test.patch_is_spoof.sum()),
         },
+        "synthesis": fidelity,
         "calibration": model.calibration and model.calibration.model_dump(),
         "notes": split.notes,
         "details": detector.report(split.test.usable(), runtime, run.path),
@@ -118,7 +139,7 @@ def _train_and_test(
 
 
 def _calibration(held_out: HeldOut | None, notes: list[str]) -> Calibration | None:
-    if (calibration := held_out and fit_calibration(held_out)) is None:
+    if (calibration := fit_calibration(held_out) if held_out else None) is None:
         notes.append("The scores are not calibrated: there are too few validation images.")
         log.info(notes[-1])
     return calibration
@@ -140,8 +161,8 @@ def _record_split(split: PatchSplit, uses_target: bool, folder: Path) -> None:
 def _recorded(job: Job) -> Iterator[JobLog]:
     """Keep the job's log, and its failure if it fails, in its folder and in W&B."""
     description = job.description
-    job.run.begin(job.identity, job.config, description["data"])
-    handler = logging.FileHandler(job.run.path / "train.log", "a", "utf-8", errors="replace")
+    job.run.begin(job.identity, job.config, description["data"], job.inputs)
+    handler = _LogFile(job.run.path / "train.log", "a", "utf-8", errors="replace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     logging.getLogger("umg").addHandler(handler)
     name = row_name(description)
@@ -157,4 +178,10 @@ def _recorded(job: Job) -> Iterator[JobLog]:
         raise
     finally:
         logging.getLogger("umg").removeHandler(handler)
-        handler.close()
+        with suppress(OSError):
+            handler.close()
+
+
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported by the work itself, once."""

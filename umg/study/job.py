@@ -25,6 +25,7 @@ class Job:
     seed: int
     tracking: Tracking
     config: Mapping[str, Any]  # all of the above as plain values, for the record
+    data_hash: str  # of the images, their split and how they are cut, when it was planned
     identity: str  # a hash of what the results depend on
     run: RunFolder
     group: str  # shared by the jobs of a sweep
@@ -34,6 +35,11 @@ class Job:
     def uses_target(self) -> bool:
         """Whether it looks at the target sensor's training lives, in `cross_sensor`."""
         return self.generator is not None or self.calibrate
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        seeds = {"seed": self.seed, "split_seed": self.data.protocol.split_seed}
+        return seeds | {"data_hash": self.data_hash}
 
     @property
     def description(self) -> dict[str, Any]:

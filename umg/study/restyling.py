@@ -15,6 +15,7 @@ from umg.data.readers.base import file_contents
 from umg.data.samples import Sample
 from umg.data.simulator.files import is_wholly_simulated
 from umg.data.store import PatchSet, name_non_responses, prepare_patches
+from umg.generator.fidelity import as_text, judge
 from umg.generator.figures import draw_alpha_strip, draw_grid, examples
 from umg.generator.settings import GeneratorSettings, SynthesisSettings
 from umg.generator.synthesis import Synthesizer, Synthetic
@@ -25,7 +26,7 @@ from umg.runs.seen import Seen
 from umg.study.wrapper import TARGET, sources
 from umg.support.cache import StageCache
 from umg.support.errors import UmgError
-from umg.support.files import atomic_folder, copy_file, write_csv
+from umg.support.files import atomic_folder, copy_file, write_csv, write_json
 from umg.support.parallel import progress
 from umg.support.runtime import Runtime
 
@@ -69,7 +70,7 @@ def restyle_folder(
 ) -> Path:
     """One set of prints in the style of another."""
     pairs = sensor_pairs(content, style, generator)
-    file = train_generator(TARGET, pairs, generator, runtime, cache)
+    file = train_generator(TARGET, [pairs], generator, runtime, cache)
     parts = {"": (Synthesizer(file, settings, runtime), Pairs(content, style))}
     paths = [sample.path for sample in (*content.samples, *style.samples)]
     origin = "simulated" if all(map(is_wholly_simulated, paths)) else "real"
@@ -92,9 +93,13 @@ def _write_synthetic(
     folder = output / "synthetic"
     with atomic_folder(folder) as draft:
         rows: list[tuple[object, ...]] = []
+        quality: dict[str, object] = {"data": origin}
         for label, (synthesizer, pairs) in parts.items():
             synthetic = synthesizer.synthesize(pairs, cache)
-            rows += _write_patches(draft, label, synthetic, synthesizer.settings.alpha, origin)
+            rows += _write_patches(draft, label, synthetic, origin)
+            quality[label or "patches"] = fidelity = judge(synthetic, pairs)
+            log.info("Synthetic %s: %s.", f"{label}s" if label else "patches", as_text(fidelity))
+        write_json(draft / "quality.json", quality)
         write_csv(draft / "manifest.csv", MANIFEST, rows)
 
         synthesizer, pairs = list(parts.values())[-1]  # the spoofs', where there are any
@@ -107,7 +112,7 @@ def _write_synthetic(
 
 
 def _write_patches(
-    folder: Path, label: str, synthetic: Synthetic, alpha: float, origin: str
+    folder: Path, label: str, synthetic: Synthetic, origin: str
 ) -> list[tuple[object, ...]]:
     subfolder, count = label or "patches", len(synthetic.patches)
     (folder / subfolder).mkdir()
@@ -121,6 +126,7 @@ def _write_patches(
         Image.fromarray(pixels).save(folder / path, pnginfo=note, compress_level=1)
         content, style = (side.samples[side.owners[number]] for side in sides)
         poses = np.concatenate([side.poses[number] for side in sides]).round(2).tolist()
+        alpha = float(synthetic.alphas[number])
         made_from = (str(content.path), str(style.path), alpha, content.material, style.material)
         rows.append((path, label, *made_from, *poses, origin))
     return rows

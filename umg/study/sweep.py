@@ -2,10 +2,13 @@
 
 import gc
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from umg.evaluation.bootstrap import Bootstrap
+from umg.evaluation.detail_tables import comparison_table, interval_table
 from umg.evaluation.quality_tables import draw_subset_curves, quality_tables
+from umg.evaluation.results import grids
 from umg.evaluation.tables import Result, result_tables
 from umg.report.loading import load_results
 from umg.runs.sweep_record import Entry, read_planned, write_planned
@@ -13,8 +16,11 @@ from umg.study.experiment import run_experiment
 from umg.study.job import Job
 from umg.support.errors import UmgError, describe
 from umg.support.files import write_csv, write_text
+from umg.support.locks import locked
 
 log = logging.getLogger(__name__)
+
+Launch = Callable[[Sequence[Job], Path], list[str]]
 
 OUTPUTS = ("table.txt", "table.csv", "subset_curves.png", "run.json")
 
@@ -35,33 +41,68 @@ def tables_as_text(results: Sequence[Result]) -> str:
     return "\n\n".join(t.text() for t in (*result_tables(results), *quality_tables(results)))
 
 
-def run_sweep(jobs: Sequence[Job], folder: Path) -> tuple[str, list[str]]:
+def attempt(job: Job) -> list[str]:
+    """Run a job, and return its failure if it fails."""
+    try:
+        run_experiment(job)
+    except Exception as error:
+        log.error(failure := f"{job.run.path.name} failed: {describe(error)}")
+        return [failure]
+    finally:
+        gc.collect()  # a Trainer and its networks refer to each other, and hold much memory
+    return []
+
+
+def run_in_turn(jobs: Sequence[Job], _sweep: Path) -> list[str]:
+    failures = []
+    for number, job in enumerate(jobs, 1):
+        log.info("Job %d of %d: %s", number, len(jobs), job.run.path.name)
+        failures += attempt(job)
+    return failures
+
+
+def run_sweep(
+    jobs: Sequence[Job], folder: Path, launch: Launch = run_in_turn
+) -> tuple[str, list[str]]:
     """Run every job, whatever the others do. Returns the tables as text, and each failure."""
-    earlier = _earlier_jobs(folder, jobs)
     listed = [
         {"folder": job.run.path.name, "identity": job.identity, "arm": job.arm, **job.description}
         for job in jobs
     ]
-    write_planned(folder, earlier + listed)
+    with locked(folder / ".lock", str(folder)):
+        write_planned(folder, _earlier_jobs(folder, jobs) + listed)
+    waiting = [job for job in jobs if not job.run.is_finished()]
+    if len(waiting) < len(jobs):
+        log.info("Already finished: %d of %d jobs.", len(jobs) - len(waiting), len(jobs))
     failures = []
-    has_work = not all(job.run.is_finished() for job in jobs)
-    for number, job in enumerate(jobs, 1):
-        log.info("Job %d of %d: %s", number, len(jobs), job.run.path.name)
-        try:
-            run_experiment(job)
-        except Exception as error:
-            failures.append(f"{job.run.path.name} failed: {describe(error)}")
-            log.error(failures[-1])
-        gc.collect()  # a Trainer and its networks refer to each other, and hold much memory
+    for fine_tunes in (False, True):  # those may start from another job's detector
+        if wave := [job for job in waiting if (job.init_from is not None) == fine_tunes]:
+            failures += launch(wave, folder)
+    named = {failure.partition(" ")[0] for failure in failures}
+    failures += [
+        f"{job.run.path.name} did not finish: repeat the command."
+        for job in waiting
+        if not job.run.is_finished() and job.run.path.name not in named
+    ]
     results = load_results(folder, private=True)
-    text = tables_as_text(results)
+    text = "\n\n".join([tables_as_text(results), *_uncertainty(results)])
     draw_subset_curves(results, folder / "subset_curves.png")
     write_text(folder / "table.txt", "\n".join([text, *failures, ""]))
     rows = [result.flat() for result in results]
     write_csv(folder / "table.csv", list(rows[0]), (list(row.values()) for row in rows))
-    if has_work:
+    if waiting:
         jobs[0].tracking.summarise_sweep(folder, jobs[0].group, rows)
     return text, failures
+
+
+def _uncertainty(results: Sequence[Result]) -> Iterator[str]:
+    """Whoever pays for several seeds wants to know which differences are real."""
+    for grid in grids(results):
+        repeated = any(len(grid.seeds(arm)) > 1 for arm in grid.arms)
+        if repeated and any(result.tested for result in grid.results):
+            bootstrap = Bootstrap(grid)
+            tables = filter(None, [interval_table(bootstrap), comparison_table(bootstrap)])
+            yield from (table.text() for table in tables)
 
 
 def _earlier_jobs(folder: Path, jobs: Sequence[Job]) -> list[Entry]:

@@ -1,7 +1,11 @@
 """Which generators a split calls for, and what they restyle."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +13,7 @@ from umg.data.datamodule import PatchSplit
 from umg.data.pairs import Pairs
 from umg.data.samples import LABELS, Label
 from umg.data.store import PatchSet, join
+from umg.generator.fidelity import Fidelity, as_text, judge
 from umg.generator.settings import GeneratorSettings, SynthesisSettings
 from umg.generator.synthesis import Synthesizer, Synthetic
 from umg.generator.training import sensor_pairs, train_generator
@@ -17,6 +22,8 @@ from umg.support.cache import StageCache
 from umg.support.errors import UmgError
 from umg.support.files import copy_file, write_arrays
 from umg.support.runtime import Runtime
+
+log = logging.getLogger(__name__)
 
 EXAMPLES = 8  # of each class
 TARGET = "target"  # the one generator of `cross_sensor`; the others are named for their class
@@ -31,6 +38,12 @@ class Source:
     pairs: Pairs
 
 
+class Wrapped(NamedTuple):
+    train: PatchSet
+    val: PatchSet
+    fidelity: dict[str, Fidelity]  # of each class's synthetic patches
+
+
 @dataclass(frozen=True)
 class Wrapper:
     """The Universal Material Generator around any detector: it changes only the data."""
@@ -40,32 +53,37 @@ class Wrapper:
     runtime: Runtime
     cache: StageCache
 
-    def training_data(self, split: PatchSplit, run: RunFolder) -> tuple[PatchSet, PatchSet]:
+    def training_data(self, split: PatchSplit, run: RunFolder) -> Wrapped:
         """What the detector trains and validates on. The generators are saved into `run`."""
         synthesizers = {}
-        for name, pairs in self._training_pairs(split).items():
-            file = train_generator(name, pairs, self.generator, self.runtime, self.cache)
+        for name, file in self._generators(split).items():
             copy_file(file, run.generator_file(name))
             synthesizers[name] = Synthesizer(file, self.synthesis, self.runtime)
-        made = [
-            synthesizers[source.generator].synthesize(source.pairs, self.cache)
-            for source in sources(split, self.synthesis.materials)
-        ]
+        made, fidelity = [], {}
+        for source in sources(split, self.synthesis.materials):
+            made.append(synthesizers[source.generator].synthesize(source.pairs, self.cache))
+            fidelity[str(source.label)] = judge(made[-1], source.pairs)
+            log.info("Synthetic %ss: %s.", source.label, as_text(fidelity[source.label]))
         _save_examples(made, run)
         synthetic = [part.patches for part in made]
         train, val = split.train.usable(), split.val.usable()
         if TARGET not in synthesizers:
-            return join([train, *synthetic]), val
+            return Wrapped(join([train, *synthetic]), val, fidelity)
         if len(val):
             pairs = Pairs(val, split.target_lives.usable())
             val = synthesizers[TARGET].restyle_all(pairs, self.cache).patches
-        return join(synthetic).with_patches(), val
+        return Wrapped(join(synthetic).with_patches(), val, fidelity)
 
-    def _training_pairs(self, split: PatchSplit) -> dict[str, Pairs]:
-        if not split.target_lives.prints:
-            return {label: split.pairs(label) for label in LABELS}
-        source = split.train.usable().labelled("live")
-        return {TARGET: sensor_pairs(source, split.target_lives.usable(), self.generator)}
+    def _generators(self, split: PatchSplit) -> dict[str, Path]:
+        train = partial(
+            train_generator, settings=self.generator, runtime=self.runtime, cache=self.cache
+        )
+        if split.target_lives.prints:
+            source, target = split.train.usable().labelled("live"), split.target_lives.usable()
+            return {TARGET: train(TARGET, [sensor_pairs(source, target, self.generator)])}
+        if self.generator.shared:
+            return dict.fromkeys(LABELS, train("shared", [split.pairs(label) for label in LABELS]))
+        return {label: train(label, [split.pairs(label)]) for label in LABELS}
 
 
 def _save_examples(made: Sequence[Synthetic], run: RunFolder) -> None:

@@ -2,19 +2,25 @@
 
 import hashlib
 import json
+import re
 import shutil
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic_core import to_jsonable_python
 
-from umg.support.files import atomic_folder, read_json, write_json
+from umg.support.errors import UmgError
+from umg.support.files import put_in_place, read_json, remove_drafts, write_json
+from umg.support.locks import locked, try_lock
 
 DEFAULT_CACHE = Path("~/.cache/umg").expanduser()
 RECEIPT = "receipt.json"
+GATE, USERS = "cache.lock", "users"
+ENTRY = re.compile(r"(\.draft-\w{8}-)?[0-9a-f]{24}(\.lock|\.partial)?")
 
 
 def digest(*parts: object) -> str:
@@ -47,23 +53,64 @@ class StageCache:
     def folder(self, stage: str, key: str) -> Path:
         return self.root / stage / key
 
-    def holds(self, stage: str, key: str) -> bool:
-        return _is_whole(self.folder(stage, key))
+    def get(
+        self, stage: str, key: str, build: Callable[[Path], None], resumes: bool = False
+    ) -> Path:
+        """The entry's folder, which `build` fills first if it is absent or damaged.
 
-    def get(self, stage: str, key: str, build: Callable[[Path], None]) -> Path:
-        """The entry's folder, which `build` fills first if it is absent or damaged."""
+        If it `resumes`, `build` is given whatever an interrupted one left.
+        """
         folder = self.folder(stage, key)
+        if _is_whole(folder):
+            return folder
+        self._create()
+        with locked(folder.with_suffix(".lock"), f"the same {stage}"):
+            if not _is_whole(folder):
+                draft = folder.with_suffix(".partial")
+                if draft.exists() and (not resumes or (draft / RECEIPT).exists()):
+                    shutil.rmtree(draft)
+                draft.mkdir(exist_ok=True)
+                build(draft)
+                remove_drafts(draft)
+                write_json(draft / RECEIPT, _sizes(draft))
+                put_in_place(draft, folder)
+        return folder
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep `clear` away from a running job."""
+        self._create()
+        mark = self.root / USERS / f"{uuid.uuid4().hex}.lock"
+        with ExitStack() as held:
+            held.callback(mark.unlink, missing_ok=True)
+            with locked(self.root / GATE, "the cache"):
+                held.enter_context(locked(mark, "the cache"))
+            yield
+
+    def usage(self, stage: str) -> tuple[int, int]:
+        """The number of entries, unfinished ones included, and their bytes."""
+        entries = [path for path in self._paths(stage) if path.is_dir()]
+        return len(entries), sum(sum(_sizes(entry).values()) for entry in entries)
+
+    def clear(self, stages: Sequence[str]) -> int:
+        """Delete these stages' entries and nothing else, and return their bytes."""
+        if not (freed := sum(self.usage(stage)[1] for stage in stages)):
+            return 0
+        with locked(self.root / GATE, "the cache"):
+            for mark in (self.root / USERS).glob("*.lock"):
+                if not try_lock(mark):
+                    raise UmgError(f"A job is using {self.root}: clear it when that has ended.")
+                mark.unlink(missing_ok=True)
+            for path in (path for stage in stages for path in self._paths(stage)):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        return freed
+
+    def _paths(self, stage: str) -> list[Path]:
+        return [path for path in (self.root / stage).glob("*") if ENTRY.fullmatch(path.name)]
+
+    def _create(self) -> None:
         # Entries hold fingerprints, so a new cache is its owner's alone.
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.parent.mkdir(exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not _is_whole(folder):
-                for abandoned in folder.parent.glob(f".draft-*-{key}"):
-                    shutil.rmtree(abandoned)
-                with atomic_folder(folder) as draft:
-                    build(draft)
-                    write_json(draft / RECEIPT, _sizes(draft))
-        return folder
 
 
 def _sizes(folder: Path) -> dict[str, int]:
@@ -78,5 +125,5 @@ def _is_whole(folder: Path) -> bool:
     try:
         sizes = read_json(folder / RECEIPT)
         return all((folder / name).stat().st_size == size for name, size in sizes.items())
-    except (OSError, ValueError):
+    except (AttributeError, OSError, ValueError):
         return False

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,13 +20,33 @@ def atomic_path(target: Path) -> Iterator[Path]:
     draft = target.with_name(f".draft-{uuid.uuid4().hex[:8]}-{target.name}")
     try:
         yield draft
-        if draft.is_dir() and target.is_dir():
-            shutil.rmtree(target)
-        draft.replace(target)
+        put_in_place(draft, target)
+    except OSError as error:
+        if not error.errno or (error.filename and draft.name not in str(error.filename)):
+            raise
+        raise OSError(error.errno, error.strerror, str(target)) from error
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        _remove(draft)
+
+
+def put_in_place(draft: Path, target: Path) -> None:
+    # Unflushed, a file could be empty under its final name after a power cut.
+    for file in filter(Path.is_file, [draft, *draft.glob("*")]):
+        with file.open("rb+") as opened:
+            os.fsync(opened.fileno())
+    if draft.is_dir() and target.is_dir():
+        shutil.rmtree(target)
+    draft.replace(target)
+
+
+def remove_drafts(folder: Path) -> None:
+    """What a killed process left half written. Only for a folder that nobody else is writing."""
+    for draft in list(folder.rglob(".draft-????????-*")):
+        _remove(draft)
+
+
+def _remove(draft: Path) -> None:
+    shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
 
 
 @contextmanager

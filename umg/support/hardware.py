@@ -1,12 +1,22 @@
 """The device, and the fastest arithmetic that it supports."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import torch
 from joblib import cpu_count
-from pydantic import Field, NonNegativeInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from umg.support.errors import UmgError
 from umg.support.settings import Settings
 
 Network = TypeVar("Network", bound=torch.nn.Module)
@@ -19,18 +29,28 @@ class Hardware(Settings):
     """The `trainer` settings."""
 
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = Field("auto", validate_default=True)
-    devices: Literal[1] | Annotated[list[NonNegativeInt], Field(min_length=1, max_length=1)] = 1
+    # Several mean DDP: a number of them, a list of GPUs, or -1 for all.
+    devices: PositiveInt | Literal[-1] | Annotated[list[NonNegativeInt], Field(min_length=1)] = 1
     precision: Literal["auto", 32, "32-true", "bf16-mixed"] = "auto"
     compile: Literal["auto"] | bool = "auto"
     fast: bool = True  # False: what is left at "auto" is plain float32, with no compiler or graph
     workers: Literal["auto"] | NonNegativeInt = "auto"
+    checkpoint_seconds: NonNegativeFloat = 60
+
+    @classmethod
+    def elsewhere(cls, gpus: int, **settings: Any) -> Self:
+        """For a node with so many GPUs. What this machine cannot ask it is fixed in advance."""
+        planned = cls.model_validate(settings, context={"gpus": gpus})
+        on_cuda = planned.accelerator == "cuda" and planned.precision == "auto"
+        bfloat16 = planned.fast if on_cuda else planned.bfloat16
+        return planned.model_copy(update={"precision": "bf16-mixed" if bfloat16 else "32-true"})
 
     @field_validator("accelerator")
     @classmethod
-    def _find(cls, wanted: str) -> str:
+    def _find(cls, wanted: str, info: ValidationInfo) -> str:
         present = {
-            "cuda": torch.cuda.is_available(),
-            "mps": torch.backends.mps.is_available(),
+            "cuda": _gpus(info) > 0,
+            "mps": not info.context and torch.backends.mps.is_available(),
             "cpu": True,
         }
         for name in {"auto": list(present), "gpu": ["cuda", "mps"]}.get(wanted, [wanted]):
@@ -38,16 +58,35 @@ class Hardware(Settings):
                 return name
         raise ValueError("there is no such device here; use trainer.accelerator=auto")
 
+    @field_validator("devices")
+    @classmethod
+    def _count(cls, wanted: int | list[int], info: ValidationInfo) -> int | list[int]:
+        accelerator = info.data.get("accelerator")
+        present = _gpus(info) if accelerator == "cuda" else 1
+        wanted = present if wanted == -1 else wanted
+        if isinstance(wanted, list) and len(set(wanted)) < len(wanted):
+            raise ValueError("it names a GPU twice")
+        needed = max(wanted) + 1 if isinstance(wanted, list) else wanted
+        if accelerator == "cuda" and needed > present:
+            raise ValueError(f"that is past the {present} GPUs here")
+        count = len(wanted) if isinstance(wanted, list) else wanted
+        if accelerator == "mps" and count > 1:
+            raise ValueError("Apple's GPU is one device")
+        return wanted if accelerator == "cuda" else count
+
     @model_validator(mode="after")
-    def _check_device(self) -> Self:
-        if (self.device.index or 0) >= torch.cuda.device_count() and self.accelerator == "cuda":
-            raise ValueError(
-                f"devices={self.devices} is past the {torch.cuda.device_count()} GPUs here"
-            )
+    def _check_alone(self) -> Self:
+        if "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1":
+            raise ValueError("umg starts its own ranks; leave out torchrun, and pass trainer=ddp")
         return self
 
     @property
+    def ranks(self) -> int:
+        return len(self.devices) if isinstance(self.devices, list) else self.devices
+
+    @property
     def device(self) -> torch.device:
+        """The one that synthesizes and scores."""
         if self.accelerator == "cuda" and isinstance(self.devices, list):
             return torch.device("cuda", self.devices[0])
         return torch.device(self.accelerator)
@@ -67,22 +106,24 @@ class Hardware(Settings):
     def loader_workers(self) -> int:
         if self.workers != "auto":
             return self.workers
-        return min(MAX_WORKERS, cpu_count() - 1) if self.accelerator == "cuda" else 0
+        spare = cpu_count() // self.ranks - 1
+        return max(0, min(MAX_WORKERS, spare)) if self.accelerator == "cuda" else 0
 
     @property
     def graphs(self) -> bool:
-        return self.fast and self.accelerator == "cuda"
+        return self.fast and self.accelerator == "cuda" and self.ranks == 1
 
     @property
     def arithmetic(self) -> tuple[object, ...]:
         """The part of these settings that changes results, if only in their last digits."""
-        return self.accelerator, self.bfloat16, self.graphs, self.compile
+        shared = [self.ranks] * (self.ranks > 1)
+        return self.accelerator, self.bfloat16, self.graphs, self.compile, *shared
 
     def compiles(self, pixels: int) -> bool:
         """Whether to compile a stage that will put so many pixels through a network."""
         if self.compile != "auto":
             return self.compile
-        return self.graphs and pixels >= PIXELS_WORTH_COMPILING
+        return self.fast and self.accelerator == "cuda" and pixels >= PIXELS_WORTH_COMPILING
 
     def autocast(self) -> AbstractContextManager[Any]:
         if not self.bfloat16:
@@ -95,6 +136,17 @@ class Hardware(Settings):
         layout = torch.contiguous_format if self.accelerator == "mps" else torch.channels_last
         return network.to(self.device).to(memory_format=layout)
 
+    def check_present(self) -> None:
+        """For settings that were made on another machine."""
+        if self.accelerator == "cuda" and not torch.cuda.is_available():
+            raise UmgError("This job was planned for a GPU, but its node has none that works.")
+
     def wait(self) -> None:
         if self.accelerator != "cpu":
-            torch.accelerator.synchronize(self.device)
+            torch.accelerator.synchronize(self.device if self.ranks == 1 else None)
+
+
+def _gpus(info: ValidationInfo) -> int:
+    if info.context:
+        return info.context["gpus"]
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0

@@ -13,7 +13,9 @@ Result = TypeVar("Result")
 FEW_ITEMS = 24  # below this, starting workers costs more than it saves
 
 
-def progress(title: str, total: int, unit: str, items: Iterable[Item] | None = None) -> "tqdm[Any]":
+def progress(
+    title: str, total: int, unit: str, items: Iterable[Item] | None = None, shown: bool = True
+) -> "tqdm[Any]":
     """A progress bar, which redraws rarely when it goes to a log file."""
     interval = 0.2 if sys.stderr.isatty() else 20
     return tqdm(
@@ -25,6 +27,7 @@ def progress(title: str, total: int, unit: str, items: Iterable[Item] | None = N
         maxinterval=2 * interval,
         delay=0.5 if sys.stderr.isatty() else 0,
         dynamic_ncols=True,
+        disable=not shown,
     )
 
 
@@ -32,5 +35,6 @@ def map_on_all_cores(
     work: Callable[[Item], Result], items: Sequence[Item], title: str, unit: str = "image"
 ) -> Iterator[Result]:
     """Results in order, as they arrive. `work` should live in a module that imports no torch."""
-    workers = Parallel(1 if len(items) < FEW_ITEMS else -1, return_as="generator")
+    # Named, since inside a launcher's job joblib would fall back to threads.
+    workers = Parallel(1 if len(items) < FEW_ITEMS else -1, "loky", return_as="generator")
     yield from progress(title, len(items), unit, workers(delayed(work)(item) for item in items))

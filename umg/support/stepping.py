@@ -2,12 +2,14 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
+from torch.utils.data import Sampler
 
 from umg.support.acceleration import GraphedStep, compiled, warn_uncompiled
 from umg.support.hardware import Hardware
@@ -23,8 +25,23 @@ def cosine_decay(step: int, steps: int) -> float:
     return rise * (1 + math.cos(math.pi * min(step, steps) / steps)) / 2
 
 
+class Steps(Sampler[int]):
+    """The steps from `start` on. Its length stays the whole, as Lightning expects on resuming."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.start = count, 0
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.start, self.count))
+
+    def __len__(self) -> int:
+        return self.count
+
+
 class SteppedModule(LightningModule):
     """Plain under any Trainer. After `accelerate`, it takes the hardware's fast path."""
+
+    trains_in_turns = False  # it has several optimisers
 
     def __init__(self, side: int, learning_rate: float, decay_steps: int | None) -> None:
         super().__init__()
@@ -53,6 +70,12 @@ class SteppedModule(LightningModule):
         # A graph would freeze a number, but reads a tensor anew.
         return {"lr": torch.tensor(self.learning_rate, device=self.device), "capturable": True}
 
+    def turn_of(self, number: int) -> AbstractContextManager[None]:
+        """Around a forward and backward pass. DDP must know which weights get no gradient."""
+        if self.trainer.world_size == 1:
+            return nullcontext()
+        return self.toggled_optimizer(self.trainer.optimizers[number])
+
     def descend(self, number: int, loss: Tensor) -> None:
         """One step of that optimiser, computing no other gradients."""
         optimizers = self.optimizers()
@@ -68,6 +91,8 @@ class SteppedModule(LightningModule):
 
     def on_train_start(self) -> None:
         self._graphed = GraphedStep(self.step) if self.hardware.graphs else None
+        for optimizer in self.trainer.optimizers:  # a checkpoint's rate lies on the CPU
+            optimizer.param_groups[0].update(self.optimizer_options())
 
     def teardown(self, stage: str) -> None:
         self._graphed = None  # it holds a step's worth of GPU memory
@@ -75,6 +100,8 @@ class SteppedModule(LightningModule):
     def training_step(self, batch: Sequence[Tensor], index: int) -> Tensor | None:
         if self.decay_steps:
             self._set_rate(self.learning_rate * cosine_decay(self.steps_taken, self.decay_steps))
+        if (ranks := self.hardware.ranks) > 1:
+            batch = [tensor.tensor_split(ranks)[self.global_rank] for tensor in batch]
         values = self._take_step(batch)
         self.steps_taken += 1
         interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /generator: none
+  - override /augment: strong

@@ -1,0 +1,12 @@
+# @package _global_
+# Does the generator beat plain augmentation? Four arms share one detector and three seeds.
+defaults:
+  - override /recipe: fast
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      task: cross_material,cross_sensor
+      seed: 0,1,2
+      arm: no_generator,strong_augmentation,paper_synthesis,ours

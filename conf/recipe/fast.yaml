@@ -1,0 +1,40 @@
+# @package _global_
+# Residual synthesis at the patches' own size, in front of a pretrained detector. docs/method.md.
+defaults:
+  - override /patches: grid
+  - override /augment: symmetry
+  - override /detector: resnet18
+
+recipe:
+  name: fast
+  detector_steps: 3000
+  detector_batch_size: 100
+
+calibrate: true
+alpha: 0.75
+lambda_c: 0.0001
+
+generator:
+  encoder: vgg16
+  depth: 4
+  decoder_width: 32
+  discriminator_width: 16
+  skips: true
+  grain: true
+  size: 96
+  crop: 64
+  steps: 3000
+  learning_rate: 1.0e-3
+  decay: true
+  lambda_adv: 0.05
+  lambda_reconstruction: 1.0
+  lambda_ridges: 1.5
+  lambda_texture: 2.0
+  residual: true
+  shared: true
+  source_content: true
+
+synthesis:
+  count: 30000
+  alpha_spread: 1.0
+  residual: true
