@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from umg.data.samples import Label, Sample
 from umg.prints.patches import PATCH_SIZE, CutPrint, Patcher, Poses, Status
-from umg.prints.reading import Grey
+from umg.prints.reading import Grey, read_image, to_working_dpi
 from umg.support.cache import StageCache, digest
 from umg.support.files import read_json, write_json
 from umg.support.parallel import map_on_all_cores
@@ -34,6 +34,12 @@ class Print:
     reason: str
     picture: str  # a hash of its pixels
     key: str  # a hash of all that its patches depend on
+    pixels: Grey | None = field(default=None, compare=False, repr=False)  # if it is in memory
+
+    def read(self) -> tuple[Grey, int]:
+        """The whole image at working resolution, and that resolution."""
+        original = read_image(self.sample.path) if self.pixels is None else self.pixels
+        return to_working_dpi(original, self.sample.dpi)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +53,7 @@ class PatchSet:
     owners: Indices  # for each patch, its place in `prints`
     poses: Poses
     synthetic: NDArray[np.bool_]
-    files: tuple[Path, ...]
+    files: tuple[Path | Grey, ...]  # or, for new images, the patches themselves
     locations: Indices  # for each patch, its place in `files` and its row in that file
 
     def __len__(self) -> int:
@@ -62,6 +68,10 @@ class PatchSet:
         return np.array([sample.label == "spoof" for sample in self.samples], bool)
 
     @property
+    def in_memory(self) -> bool:
+        return not all(isinstance(file, Path) for file in self.files)
+
+    @property
     def patch_is_spoof(self) -> NDArray[np.bool_]:
         return self.image_is_spoof[self.owners]
 
@@ -70,7 +80,8 @@ class PatchSet:
         patches = np.empty((len(indices), PATCH_SIZE, PATCH_SIZE), np.uint8)
         file_numbers, rows = self.locations[indices].T
         for number in np.unique(file_numbers):
-            stored = np.memmap(self.files[number], np.uint8, "r").reshape(-1, *patches.shape[1:])
+            if isinstance(stored := self.files[number], Path):
+                stored = np.memmap(stored, np.uint8, "r").reshape(-1, *patches.shape[1:])
             patches[file_numbers == number] = stored[rows[file_numbers == number]]
         return patches
 
@@ -118,7 +129,7 @@ class PatchSet:
 def join(sets: Sequence[PatchSet]) -> PatchSet:
     """All the patches of `sets`. An image that is in several of them is listed once."""
     places: dict[Print, int] = {}
-    files: list[Path] = []
+    files: list[Path | Grey] = []
     owners, locations = [], []
     for part in sets:
         moved = np.array([places.setdefault(item, len(places)) for item in part.prints], np.int64)
@@ -155,6 +166,19 @@ def prepare_patches(
         poses=np.load(folder / "poses.npy"),
         synthetic=np.zeros(len(owners), bool),
         files=(folder / PIXELS,),
+        locations=_in_order(len(owners)),
+    )
+
+
+def hold_patches(prints: Sequence[Print], cuts: Sequence[CutPrint]) -> PatchSet:
+    """Images that have just been cut, without touching the disk."""
+    owners = np.repeat(np.arange(len(cuts)), [len(cut.poses) for cut in cuts])
+    return PatchSet(
+        prints=prints,
+        owners=owners,
+        poses=np.concatenate([cut.poses for cut in cuts]),
+        synthetic=np.zeros(len(owners), bool),
+        files=(np.concatenate([cut.patches for cut in cuts]),),
         locations=_in_order(len(owners)),
     )
 

@@ -59,6 +59,10 @@ class Detector(ABC):
         """This detector, and every one that it holds."""
         return [self]
 
+    def needs_sensor(self) -> bool:
+        """Whether `score` must know which of the training sensors took an image."""
+        return False
+
     def check(self) -> None:  # noqa: B027
         """Raise now, before any work, for what would make `fit` fail, such as missing weights."""
 

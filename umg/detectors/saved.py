@@ -87,7 +87,7 @@ def load_detector(folder: Path, kind: str, trusted: Sequence[type[Detector]]) ->
     if kind not in classes:
         raise UmgError(
             f"{folder} holds a {kind}, which is not part of umg: "
-            "pass its class to load_model(trusted=[...])."
+            f"if you trust it, add --trust {kind}, or in Python pass the class in trusted=[...]."
         )
     return classes[kind].load_trusting(folder, trusted)
 

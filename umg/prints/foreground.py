@@ -1,4 +1,7 @@
-"""Where the fingerprint is, if there is one."""
+"""Where the fingerprint is, if there is one.
+
+`umg.use.export.foreground` does the same in ONNX operators, from these constants.
+"""
 
 import cv2
 import numpy as np
@@ -6,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from umg.prints.orientation import Field, blur, cell_means, ridge_band, ridge_flow
+from umg.prints.orientation import TINY, Field, blur, cell_means, ridge_band, ridge_flow
 from umg.prints.reading import STANDARD_DPI, Grey, to_standard_dpi
 
 Mask = NDArray[np.bool_]
@@ -26,6 +29,18 @@ SPECTRA = 24  # blocks of MIN_SIDE pixels
 RIDGES_PER_BLOCK = range(4, 11)
 FINEST_RING = 13  # grain and halftone dots lie beyond it, and must not hide a spoof's ridges
 MIN_PEAK_SHARE = {"usual": 0.32, "sparse": 0.45, "straight": 0.75}  # real prints pass 0.48
+STRAIGHT = 0.995  # the agreement of all directions
+SPARSE = 0.3  # the share of the print that is ridged
+STRONG_PERCENTILE, REGULAR_PERCENTILE = 80, 75
+AMPLITUDE_SIGMA, OUTLINE_SIGMA = 1.5, 1.0  # cells
+FLOW_SIGMA, CURVATURE_SIGMA = 1.0, 0.7  # pixels
+
+DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+TAPER = np.outer(np.hanning(MIN_SIDE), np.hanning(MIN_SIDE))
+_CYCLES = np.fft.fftfreq(MIN_SIDE, 1 / MIN_SIDE)
+_RING = np.rint(np.hypot(_CYCLES[:, None], _CYCLES))
+PEAK_RINGS = [np.abs(_RING - middle) <= 1 for middle in RIDGES_PER_BLOCK]
+ALL_RINGS = (_RING > 0) & (_RING <= FINEST_RING)
 
 
 def find_foreground(image: Grey, dpi: int = STANDARD_DPI) -> Mask:
@@ -38,21 +53,22 @@ def find_foreground(image: Grey, dpi: int = STANDARD_DPI) -> Mask:
     if min(standard.shape) < MIN_SIDE:
         return nothing
     band = ridge_band(standard)
-    amplitude = cell_means(np.abs(band), CELL, 1.5)
-    flow = ridge_flow(blur(band, 1), CELL, WINDOW)
+    amplitude = cell_means(np.abs(band), CELL, AMPLITUDE_SIGMA)
+    flow = ridge_flow(blur(band, FLOW_SIGMA), CELL, WINDOW)
     ridged = (amplitude > MIN_AMPLITUDE) & (flow.coherence > MIN_COHERENCE) & _oscillates(band)
     if ridged.sum() * CELL**2 < MIN_COHERENT_AREA:
         return nothing
-    floor = max(MIN_AMPLITUDE, FAINTEST_SHARE * float(np.percentile(amplitude[ridged], 80)))
+    strong = float(np.percentile(amplitude[ridged], STRONG_PERCENTILE))
+    floor = max(MIN_AMPLITUDE, FAINTEST_SHARE * strong)
     cells = _ridged_regions(_tidy(amplitude > floor), ridged)
     if not cells.any() or not _looks_like_a_finger(standard, cells, ridged & cells, flow.angle):
         return nothing
-    smooth = blur(cells.astype(np.float32), 1)
+    smooth = blur(cells.astype(np.float32), OUTLINE_SIGMA)
     return cv2.resize(smooth, image.shape[::-1], interpolation=cv2.INTER_LINEAR) > 0.5
 
 
 def _oscillates(band: Field) -> Mask:
-    curvature = cv2.Laplacian(blur(band, 0.7), cv2.CV_32F).astype(np.float32)
+    curvature = cv2.Laplacian(blur(band, CURVATURE_SIGMA), cv2.CV_32F).astype(np.float32)
     size, square, bend = (
         cell_means(field, CELL, WINDOW) for field in (np.abs(band), band**2, np.abs(curvature))
     )
@@ -65,10 +81,10 @@ def _oscillates(band: Field) -> Mask:
 def _looks_like_a_finger(image: Grey, cells: Mask, ridged: Mask, angle: Field) -> bool:
     """Text, photographs and a sensor's streaks have parallel lines too, but no one wavelength."""
     # Real ridges bend, and cover much of even a poor print. Other lines must be more regular.
-    if np.abs(np.exp(2j * angle[ridged]).mean()) > 0.995:
+    if np.abs(np.exp(2j * angle[ridged]).mean()) > STRAIGHT:
         needed = MIN_PEAK_SHARE["straight"]
     else:
-        needed = MIN_PEAK_SHARE["sparse" if ridged.sum() < 0.3 * cells.sum() else "usual"]
+        needed = MIN_PEAK_SHARE["sparse" if ridged.sum() < SPARSE * cells.sum() else "usual"]
     return _peak_share(image, ridged) > needed
 
 
@@ -78,21 +94,17 @@ def _peak_share(image: Grey, ridged: Mask) -> float:
     centres = CELL * cells[np.linspace(0, len(cells) - 1, SPECTRA).astype(int)]
     top, left = np.clip(centres - MIN_SIDE // 2, 0, np.array(image.shape) - MIN_SIDE).T
     blocks = sliding_window_view(image, (MIN_SIDE, MIN_SIDE))[top, left].astype(np.float32)
-    taper = np.outer(np.hanning(MIN_SIDE), np.hanning(MIN_SIDE))
-    power = np.abs(np.fft.fft2((blocks - blocks.mean((1, 2), keepdims=True)) * taper)) ** 2
-    cycles = np.fft.fftfreq(MIN_SIDE, 1 / MIN_SIDE)
-    ring = np.rint(np.hypot(cycles[:, None], cycles))
-    peaks = [power[:, np.abs(ring - middle) <= 1].sum(1) for middle in RIDGES_PER_BLOCK]
-    total = power[:, (ring > 0) & (ring <= FINEST_RING)].sum(1)
-    return float(np.percentile(np.max(peaks, 0) / (total + 1e-6), 75))
+    power = np.abs(np.fft.fft2((blocks - blocks.mean((1, 2), keepdims=True)) * TAPER)) ** 2
+    peaks = [power[:, rings].sum(1) for rings in PEAK_RINGS]
+    total = power[:, ALL_RINGS].sum(1)
+    return float(np.percentile(np.max(peaks, 0) / (total + TINY), REGULAR_PERCENTILE))
 
 
 def _tidy(cells: Mask) -> Mask:
     """Drop specks and frame lines, then close creases and smudges."""
     mask = cells.astype(np.uint8)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
     for operation in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE):
-        mask = np.asarray(cv2.morphologyEx(mask, operation, disc), np.uint8)
+        mask = np.asarray(cv2.morphologyEx(mask, operation, DISC), np.uint8)
     return ndimage.binary_fill_holes(mask)
 
 

@@ -10,6 +10,9 @@ from umg.prints.reading import Grey
 
 Field = NDArray[np.float32]
 
+NOISE_SIGMA, SHADING_SIGMA = 0.8, 3.2
+TINY = 1e-6
+
 
 def blur(field: Field, sigma: float) -> Field:
     return np.asarray(cv2.GaussianBlur(field, (0, 0), sigma), np.float32)
@@ -18,7 +21,7 @@ def blur(field: Field, sigma: float) -> Field:
 def ridge_band(image: Grey | Field) -> Field:
     """What is left of a 500 dpi image without its shading and its pixel noise."""
     pixels = image.astype(np.float32)
-    return blur(pixels, 0.8) - blur(pixels, 3.2)
+    return blur(pixels, NOISE_SIGMA) - blur(pixels, SHADING_SIGMA)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ def ridge_flow(band: Field, cell: int, sigma: float) -> RidgeFlow:
     xx, yy, xy = (cell_means(a * b, cell, sigma) for a, b in ((dx, dx), (dy, dy), (dx, dy)))
     # The gradient is normal to the ridges, and y points down the screen.
     angle = (np.pi / 2 - np.arctan2(2 * xy, xx - yy) / 2) % np.pi
-    return RidgeFlow(angle, np.hypot(xx - yy, 2 * xy) / (xx + yy + 1e-6))
+    return RidgeFlow(angle, np.hypot(xx - yy, 2 * xy) / (xx + yy + TINY))
 
 
 def cell_means(field: Field, cell: int, sigma: float) -> Field:

@@ -22,6 +22,7 @@ Poses = NDArray[np.float64]  # rows of (x, y, angle), in the convention of the m
 
 PATCH_SIZE = 96
 OUTLINE_MARGIN = 12  # pixels; ridges that end this near the outline are not minutiae
+COVERAGE_TIE = 1e-3  # spots whose coverage differs by less are equally good
 EXTRACTORS = {
     "minutiae": ("nbis", "nbis-py, which has no build for Linux on Arm"),
     "leader": ("pyfing", "an extra: run pip install '.[leader]' in the umg checkout"),
@@ -61,14 +62,19 @@ class Patcher(Settings):
 
     def cut(self, path: Path, dpi: int) -> CutPrint:
         try:
-            original = read_image(path)
+            return self.cut_pixels(read_image(path), dpi, path)
         except UnreadableImageError as error:
             return CutPrint("unreadable", reason=str(error))
+
+    def cut_pixels(self, original: Grey, dpi: int, path: Path | None = None) -> CutPrint:
+        """`path` is the image's file, which only `xyt` needs."""
         image, working_dpi = to_working_dpi(original, dpi)
         mask = find_foreground(image, working_dpi)
         if not mask.any():
             return CutPrint("no_fingerprint", digest=pixel_digest(original))
         if self.points == "xyt":
+            if path is None:
+                raise UmgError("patches=xyt reads minutiae beside the image: give a file's path.")
             found = read_xyt(_xyt_beside(path), len(original), self.xyt_convention)
             minutiae = rescale(found, working_dpi / dpi)
         elif self.points == "grid":
@@ -81,19 +87,24 @@ class Patcher(Settings):
     def choose_poses(self, minutiae: Minutiae, mask: Mask) -> Poses:
         """The minutiae inside the print, best first, topped up from the grid."""
         coverage = _share_within(mask, PATCH_SIZE)
-        usable = (coverage >= self.min_foreground) & (_share_within(mask, 2 * OUTLINE_MARGIN) > 0.9)
-        ranked = minutiae[np.argsort(-minutiae[:, 3], kind="stable"), :3]
-        poses = ranked[_lie_on(ranked, usable)]
         if self.points == "grid":
             poses = self._grid(coverage)
-        elif len(poses) < self.min_patches:
-            extra = _spread(self._grid(coverage), self.min_patches - len(poses))
-            poses = np.concatenate([poses, extra])
+        else:
+            inside = _share_within(mask, 2 * OUTLINE_MARGIN) > 0.9
+            ranked = minutiae[np.argsort(-minutiae[:, 3], kind="stable"), :3]
+            poses = ranked[_lie_on(ranked, inside & (coverage >= self.min_foreground))]
+            if len(poses) < self.min_patches:
+                extra = _spread(self._grid(coverage), self.min_patches - len(poses))
+                poses = np.concatenate([poses, extra])
         return _spread(poses, self.max_patches or len(poses))
+
+    def keeping(self, count: int) -> Self:
+        """One that cuts only the first `count` of this one's patches, in `spread_order`."""
+        return self.model_copy(update={"max_patches": min(count, self.max_patches or count)})
 
     def _grid(self, coverage: NDArray[np.float32]) -> Poses:
         """A grid through the best-covered spot, so that even a small print gets one patch."""
-        ys, xs = np.nonzero(coverage >= coverage.max() - 1e-3)
+        ys, xs = np.nonzero(coverage >= coverage.max() - COVERAGE_TIE)
         middle = np.argmin(np.hypot(ys - ys.mean(), xs - xs.mean()))
         rows, columns = (
             np.arange(anchor % self.stride, side, self.stride)

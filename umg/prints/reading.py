@@ -3,8 +3,10 @@
 import hashlib
 import importlib
 import importlib.util
+import io
 import warnings
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,23 +19,26 @@ Grey = NDArray[np.uint8]
 
 SUFFIXES = frozenset({".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".wsq"})
 FORMATS = ("PNG", "BMP", "TIFF", "JPEG", "PPM")
+WSQ_START = b"\xff\xa0"
 MAX_PIXELS = 16_000_000  # a four-finger slap at 1000 dpi has under 10 million
 STANDARD_DPI = 500
 MAX_NATIVE_DPI = 700
+TOO_LARGE = f"larger than the limit of {MAX_PIXELS:,} pixels"
 
 
 class UnreadableImageError(UmgError):
     """One bad file. Its message gives the reason, without the file's name."""
 
 
-def read_image(path: Path) -> Grey:
-    """The file's pixels. Every lossless form of a picture gives the same ones."""
-    formats = [_wsq_format()] if path.suffix.lower() == ".wsq" else FORMATS
-    too_large = UnreadableImageError(f"larger than the limit of {MAX_PIXELS:,} pixels")
+def read_image(path: Path | bytes) -> Grey:
+    """The pixels of a file, or of its bytes. Every lossless form of a picture gives the same."""
+    is_wsq = path.suffix.lower() == ".wsq" if isinstance(path, Path) else path.startswith(WSQ_START)
+    formats = [_wsq_format()] if is_wsq else FORMATS
     try:
         with (
             warnings.catch_warnings(action="ignore"),
-            path.open("rb") as file,  # given a name, Pillow maps a turned TIFF and scrambles it
+            # Given a name, Pillow maps a turned TIFF and scrambles it.
+            path.open("rb") if isinstance(path, Path) else io.BytesIO(path) as file,
             Image.open(file, formats=formats) as image,
         ):
             if image.width * image.height <= MAX_PIXELS:
@@ -45,7 +50,19 @@ def read_image(path: Path) -> Grey:
     except Exception as error:  # decoders raise many kinds
         reason = getattr(error, "strerror", None) or f"damaged ({error})"
         raise UnreadableImageError(" ".join(reason.split())) from error
-    raise too_large
+    raise UnreadableImageError(TOO_LARGE)
+
+
+def as_grey(picture: NDArray[Any] | Image.Image) -> Grey:
+    """A picture in memory, converted as its file would be. Colours are RGB or RGBA, and last."""
+    try:
+        if isinstance(picture, np.ndarray):
+            picture = _as_image(picture)
+        if picture.width * picture.height <= MAX_PIXELS:
+            return _grey(ImageOps.exif_transpose(picture))
+    except (OSError, TypeError, ValueError) as error:
+        raise UnreadableImageError(f"not a picture ({error})") from error
+    raise UnreadableImageError(TOO_LARGE)
 
 
 def pixel_digest(image: Grey) -> str:
@@ -79,6 +96,13 @@ def _wsq_format() -> str:
     return "WSQ"
 
 
+def _as_image(array: NDArray[Any]) -> Image.Image:
+    if not array.size or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise ValueError(f"shape {array.shape} is not height x width, with 1, 3 or 4 channels")
+    pixels = array if array.dtype in (np.uint8, np.bool_) else _eight_bits(array)
+    return Image.fromarray(pixels[..., 0] if array.shape[2:] == (1,) else pixels)
+
+
 def _grey(image: Image.Image) -> Grey:
     if image.mode == "F" or image.mode.startswith("I"):
         return _eight_bits(np.asarray(image))
@@ -87,7 +111,7 @@ def _grey(image: Image.Image) -> Grey:
     return np.array(image.convert("L"))
 
 
-def _eight_bits(pixels: NDArray[np.uint16] | NDArray[np.float32]) -> Grey:
+def _eight_bits(pixels: NDArray[Any]) -> Grey:
     """Deep files rarely state how many bits they use, so take the fewest that hold the picture."""
     peak = pixels.max()
     if not (pixels.min() >= 0 and peak < 2**16):

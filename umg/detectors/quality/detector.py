@@ -85,6 +85,9 @@ class QualityLda(Detector):
         scores = spoofness(self._contributions(data).sum(axis=1))
         return Scores(data.mean_per_image(scores), scores) if self.on_patches else Scores(scores)
 
+    def needs_sensor(self) -> bool:
+        return len(self.classifiers) > 1
+
     def explain(self, data: PatchSet) -> tuple[Values, Values]:
         """Each image's measures, and what each adds to its log-odds; on patches, their means."""
         contributions, features = self._contributions(data), self._features(data)

@@ -22,6 +22,8 @@ _measured: defaultdict[QualitySettings, dict[object, Values]] = defaultdict(dict
 
 def image_features(data: PatchSet, settings: QualitySettings) -> Values:
     """A row for each image."""
+    if data.in_memory:  # a stream of new images, which must not pile up here
+        return np.array([_row(measure_quality(*item.read(), settings)) for item in data.prints])
     known = _measured[settings]
     keys = [(item.picture, item.sample.dpi) for item in data.prints]
     new = {key: sample for key, sample in zip(keys, data.samples, strict=True) if key not in known}
@@ -33,13 +35,15 @@ def image_features(data: PatchSet, settings: QualitySettings) -> Values:
 
 def patch_features(data: PatchSet, settings: QualitySettings) -> Values:
     """A row for each patch."""
+    dpi = np.array([sample.dpi for sample in data.samples])[data.owners]
+    dpi[dpi > MAX_NATIVE_DPI] = STANDARD_DPI
+    if data.in_memory:
+        return _of_patches(settings, (data, dpi.tolist()))
     known = _measured[settings]
     # A store's name is a hash of its content.
     keys = [(data.files[file], row) for file, row in data.locations.tolist()]
     new = np.array([index for index, key in enumerate(keys) if key not in known], np.int64)
     if len(new):
-        dpi = np.array([sample.dpi for sample in data.samples])[data.owners]
-        dpi[dpi > MAX_NATIVE_DPI] = STANDARD_DPI
         bare = replace(data, prints=[])  # or every task would carry every record
         batches = np.split(new, range(PATCHES_PER_TASK, len(new), PATCHES_PER_TASK))
         tasks = [(bare.take(batch), dpi[batch].tolist()) for batch in batches]
@@ -56,10 +60,14 @@ def measure_sample(sample: Sample, settings: QualitySettings) -> Quality:
 
 
 def _of_image(settings: QualitySettings, sample: Sample) -> Values:
-    return np.array([*measure_sample(sample, settings).values.values()])
+    return _row(measure_sample(sample, settings))
 
 
 def _of_patches(settings: QualitySettings, task: tuple[PatchSet, list[int]]) -> Values:
     data, resolutions = task
     patches = zip(data.read(np.arange(len(data))), resolutions, strict=True)
-    return np.array([[*measure_quality(*patch, settings).values.values()] for patch in patches])
+    return np.array([_row(measure_quality(*patch, settings)) for patch in patches])
+
+
+def _row(quality: Quality) -> Values:
+    return np.array([*quality.values.values()])

@@ -1,6 +1,6 @@
 """What the measures see in a print (Galbally et al., Figures 3 to 7)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from umg.support.files import atomic_path
 COLUMNS = 7
 ACCENT, SECOND, BACKGROUND = "#d55e00", "#0072b2", "#cfe0ee"
 MAP_RANGES = {"ocl": 1, "loq": 45, "cof": 1, "lcs1": 1, "lcs2": 1, "a": 1, "var": 1}
+MAP_KEY = "Maps run from black at 0 to white at 1 (LOQ: 45°); blue blocks have no value."
 SPECTRUM_DECADES = 6
 
 
@@ -27,16 +28,18 @@ def draw_block_maps(file: Path, examples: Mapping[str, Quality], title: str) -> 
         _directions(next(panels), quality)
         _spectrum(next(panels), next(panels), quality)
         _wave(next(panels), next(panels), next(panels), quality)
-        for measure, panel in zip(MAP_RANGES, panels, strict=True):
-            panel.set_facecolor(BACKGROUND)
-            panel.imshow(quality.maps[measure], "gray", vmin=0, vmax=MAP_RANGES[measure])
-            _name_picture(panel, f"{measure.upper()} {quality.values[measure]:.2f}")
-    figure.suptitle(
-        f"{title}\nMaps run from black at 0 to white at 1 (LOQ: 45°); blue blocks have no value.",
-        parse_math=False,
-    )
+        draw_maps(panels, quality)
+    figure.suptitle(f"{title}\n{MAP_KEY}", parse_math=False)
     with atomic_path(file) as draft:
         figure.savefig(draft, dpi=90)
+
+
+def draw_maps(panels: Iterable[Axes], quality: Quality) -> None:
+    """One of `MAP_RANGES` in each panel."""
+    for measure, panel in zip(MAP_RANGES, panels, strict=True):
+        panel.set_facecolor(BACKGROUND)
+        panel.imshow(quality.maps[measure], "gray", vmin=0, vmax=MAP_RANGES[measure])
+        _name_picture(panel, f"{measure.upper()} {quality.values[measure]:.2f}")
 
 
 def _outline(panel: Axes, quality: Quality, name: str) -> None:
