@@ -1,6 +1,5 @@
 """The Python API. docs/api.md describes it."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +12,6 @@ from umg.cli.arguments import Request
 from umg.cli.building import build
 from umg.cli.composing import compose_jobs
 from umg.cli.planning import plan
-from umg.data.readers.base import file_contents
-from umg.data.samples import Sample
-from umg.data.store import prepare_patches
-from umg.detectors.saved import load_model
 from umg.evaluation.scores import ScoreTable, read_scores
 from umg.generator.settings import SynthesisSettings
 from umg.generator.synthesis import Synthesizer
@@ -36,16 +31,25 @@ from umg.report import (
 from umg.runs.folder import RunFolder
 from umg.study.job import Job
 from umg.study.sweep import run_alone, run_sweep
-from umg.support.cache import StageCache
 from umg.support.errors import UmgError
 from umg.support.hardware import Hardware
 from umg.support.runtime import Runtime
+from umg.use.captures import Capture
+from umg.use.explanation import Explanation, explain
+from umg.use.figures import explanation_figure
+from umg.use.predictor import Prediction, Predictor
 
 __all__ = [
+    "Capture",
+    "Explanation",
+    "Prediction",
+    "Predictor",
     "Run",
     "ScoredPrint",
     "UmgError",
     "det_figure",
+    "explain",
+    "explanation_figure",
     "find_foreground",
     "interval_figure",
     "load_results",
@@ -75,6 +79,7 @@ class Run:
     def __init__(self, path: str | Path) -> None:
         self._folder = RunFolder(Path(path)).require_finished()
         self.path = self._folder.path
+        self._predictors: dict[str | None, Predictor] = {}
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -86,24 +91,10 @@ class Run:
 
     def score(self, image: str | Path, sensor: str | None = None) -> ScoredPrint:
         """One image file, prepared as in training. `sensor` is needed if the model has several."""
-        model = load_model(self.path)
-        if sensor is None and len(model.sensors) == 1:
-            (sensor,) = model.sensors
-        if sensor not in model.sensors:
-            raise UmgError(f"Name the image's sensor: {' or '.join(model.sensors)}.")
-        samples = [Sample(Path(image), "live", sensor, dpi=model.sensors[sensor])]
-        with tempfile.TemporaryDirectory() as scratch:
-            cache = StageCache(Path(scratch))
-            data = prepare_patches(samples, file_contents(samples), model.patcher, cache)
-            patches = data.read(np.arange(len(data)))
-            if (status := data.prints[0].status) != "ok":
-                return ScoredPrint(status, None, patches, data.poses, None)
-            scores = model.detector.score(data, Runtime(Hardware())).require_valid(
-                data, "The model"
-            )
-        score = float(model.calibrated(scores.images)[0])
-        decision = "spoof" if score >= model.threshold else "live"
-        return ScoredPrint(decision, score, patches, data.poses, scores.patches)
+        if sensor not in self._predictors:
+            self._predictors[sensor] = Predictor(self.path, sensor=sensor)
+        one = self._predictors[sensor].predict(image)
+        return ScoredPrint(one.decision, one.score, one.patches, one.poses, one.raw_patch_scores)
 
     def restyle(self, content: Grey, style: Grey, alpha: float, generator: str = "spoof") -> Grey:
         """Pairs of uint8 patches, each (n, 96, 96), through the `spoof`, `live` or `target` one."""

@@ -14,8 +14,13 @@ VERBS = {
     "train": "train and test a detector, or sweep over many",
     "synthesize": "write synthetic patches",
     "report": "write the tables and figures of runs, sweeps or score files",
+    "predict": "score new images with a trained model",
+    "view": "try a model on a local page, with heat maps",
+    "export": "write a model as one ONNX file",
+    "livdet": "score a list of images through the LivDet competition's interface",
     "dashboard": "create a W&B workspace for your runs",
     "check": "show what is in a data set, and what is wrong with it",
+    "cache": "show the cache's size, or clear it",
 }
 
 

@@ -1,0 +1,1 @@
+"""Using a trained model: predictions, explanations, the viewer and export."""

@@ -1,0 +1,6 @@
+"""A patch CNN as one ONNX file."""
+
+import os
+
+# ONNX Runtime reads this when it starts, and otherwise calls home.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -1,0 +1,126 @@
+"""8-bit weights and activations, and what they cost in error."""
+
+import logging
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnxruntime import quantization
+from tabulate import tabulate
+
+from umg.data.names import match_name
+from umg.data.readers.manifest import ManifestReader
+from umg.data.samples import LABELS, Sample
+from umg.evaluation.metrics import Trials
+from umg.prints.patches import Patcher
+from umg.prints.reading import Grey, UnreadableImageError, read_image
+from umg.support.errors import UmgError
+from umg.support.parallel import progress
+from umg.use.export.graph import NETWORK_INPUT
+from umg.use.export.running import Exported
+
+RANGE_IMAGES = 64
+RANGE_PATCHES = 4  # of each
+
+
+@dataclass(frozen=True)
+class Images:
+    """The first set the activations' ranges. The second only measure the result."""
+
+    training: Sequence[Sample]
+    test: Sequence[Sample]
+
+    @classmethod
+    def listed_in(cls, manifest: Path, sensor: str) -> "Images":
+        try:
+            samples = ManifestReader(root=manifest).index().samples
+        except UmgError as error:
+            raise UmgError(
+                f"--int8 needs training and test images; --data names their list. {error}"
+            ) from error
+        training = [one for one in samples if one.split in ("train", "val")]
+        test = [one for one in samples if one.split == "test"]
+        test = [one for one in test if match_name(one.sensor, [sensor])] or test
+        if not training or {one.label for one in test} != set(LABELS):
+            raise UmgError(
+                f"--int8 needs training images, test lives and test spoofs, and {manifest} lacks "
+                "some: give --data a list with the columns path, label and split."
+            )
+        return cls(training, test)
+
+
+class _Batches:
+    """The form in which ONNX Runtime's calibrator reads."""
+
+    def __init__(self, batches: Sequence[Grey]) -> None:
+        self.remaining = ({NETWORK_INPUT: batch} for batch in batches)
+
+    def get_next(self) -> dict[str, Grey] | None:
+        return next(self.remaining, None)
+
+
+def quantised(
+    network: onnx.ModelProto, training: Sequence[Sample], patcher: Patcher
+) -> onnx.ModelProto:
+    drawn = np.random.default_rng(0).permutation(len(training))[:RANGE_IMAGES]
+    few = patcher.keeping(RANGE_PATCHES)
+    cuts = (few.cut(training[n].path, training[n].dpi) for n in drawn)
+    if not (batches := [cut.patches for cut in cuts if cut.status == "ok"]):
+        raise UmgError("No training image holds a fingerprint: give --data a list of some that do.")
+    with tempfile.TemporaryDirectory() as scratch:
+        source, target = Path(scratch, "float32.onnx"), Path(scratch, "int8.onnx")
+        onnx.save(network, source)
+        logging.disable(logging.WARNING)  # its advice goes to the root logger
+        try:
+            quantization.quantize_static(
+                source,
+                target,
+                _Batches(batches),
+                per_channel=True,
+                reduce_range=True,  # or sums overflow on x86 processors without VNNI
+                activation_type=quantization.QuantType.QUInt8,
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return onnx.load(target)
+
+
+def compare(
+    graphs: Mapping[str, onnx.ModelProto],
+    test: Sequence[Sample],
+    patcher: Patcher,
+    dpi: int,
+    threshold: float,
+) -> str:
+    """A table of the two graphs' errors, on the images that `umg predict` would score."""
+    runners, rows, is_spoof = [Exported(graph) for graph in graphs.values()], [], []
+    for sample in progress("Measuring int8", len(test), "image", test):
+        try:
+            image = read_image(sample.path)
+        except UnreadableImageError:
+            continue
+        if (cut := patcher.cut_pixels(image, dpi, sample.path)).status == "ok":
+            rows.append([runner.score(image, cut.patches) for runner in runners])
+            is_spoof.append(sample.label == "spoof")
+    scores, spoofs = np.reshape(rows, (-1, 2)).T, np.array(is_spoof, bool)
+    trials = [Trials(one[~spoofs], one[spoofs]) for one in scores]
+    rates = 100 * np.array(
+        [[one.ace(threshold), one.ffr(threshold), one.flr(threshold), one.eer()] for one in trials]
+    )
+    table = tabulate(
+        [
+            [name, *row]
+            for name, row in zip([*graphs, "change"], [*rates, rates[1] - rates[0]], strict=True)
+        ],
+        ["", "ACE %", "Lives called spoof %", "Spoofs called live %", "EER %"],
+        floatfmt=".2f",
+    )
+    moved, flipped = np.abs(scores[1] - scores[0]), np.not_equal(*(scores >= threshold))
+    return (
+        f"On {(~spoofs).sum():,} test lives and {spoofs.sum():,} test spoofs:\n{table}\n"
+        f"Scores moved by {moved.mean():.2g} on average and {moved.max():.2g} at most. "
+        f"Decisions changed: {flipped.sum():,}."
+    )

@@ -1,0 +1,83 @@
+"""Exporting a predictor, and checking the file against PyTorch."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from scipy.special import softmax
+
+from umg.detectors.network import PatchNetwork
+from umg.prints.patches import PATCH_SIZE
+from umg.support.errors import UmgError
+from umg.support.files import atomic_path
+from umg.use.export.graph import NETWORK_INPUT, network_graph, network_of, takes_images, whole_graph
+from umg.use.export.running import Exported
+from umg.use.outputs import check_output
+from umg.use.predictor import Predictor
+
+log = logging.getLogger(__name__)
+
+TOLERANCE = 1e-4
+CHECKED_PATCHES = 7
+
+
+def export_onnx(
+    predictor: Predictor, file: Path, int8: bool = False, data: Path | None = None
+) -> str:
+    """Write the model at the predictor's operating point, and return what was measured."""
+    model = predictor.model
+    if data is not None and not int8:
+        raise UmgError("--data lists the images for --int8: add --int8, or leave it out.")
+    check_output(file, [data])
+    network, capture = network_of(model), predictor.describe(b"")
+    assert capture.sensor is not None and capture.dpi is not None
+    facts = {"sensor": capture.sensor or ",".join(model.sensors), "precision": "float32"}
+    if predictor.fdr is not None:
+        facts["fdr"] = str(predictor.fdr)
+    if int8:
+        from umg.use.export import int8 as eight_bits  # its tools are slow to import
+
+        images = eight_bits.Images.listed_in(data or predictor.run / "split.csv", capture.sensor)
+
+    log.info("Exporting the network.")
+    core = network_graph(network)
+    graph = whole_graph(core, model, capture.dpi, facts)
+    lines = [_check_against_pytorch(core, network)]
+    if int8:
+        small = eight_bits.quantised(core, images.training, model.patcher)
+        graphs = {"float32": graph}
+        graph = graphs["int8"] = whole_graph(
+            small, model, capture.dpi, facts | {"precision": "int8"}
+        )
+        lines.append(
+            eight_bits.compare(graphs, images.test, model.patcher, capture.dpi, model.threshold)
+        )
+    with atomic_path(file) as draft:
+        draft.write_bytes(graph.SerializeToString())
+    takes = f"whole images at {capture.dpi} dpi" if takes_images(model) else "one print's patches"
+    lines.append(
+        f"{file}: {file.stat().st_size / 1e6:.1f} MB, takes {takes}, "
+        f"threshold {model.threshold:.4g}. Data: {model.origin}."
+    )
+    return "\n".join(lines)
+
+
+def _check_against_pytorch(core: onnx.ModelProto, network: PatchNetwork) -> str:
+    """On drawn ridges, so that a model can be exported without its data."""
+    rng = np.random.default_rng(0)
+    y, x = np.indices((PATCH_SIZE, PATCH_SIZE))
+    down, across = rng.uniform(-0.7, 0.7, (2, CHECKED_PATCHES, 1, 1))
+    waves = 90 * np.cos(down * y + across * x)
+    patches = rng.normal(128 + waves, 10).clip(0, 255).astype(np.uint8)
+    with torch.inference_mode():
+        expected = network(torch.from_numpy(patches)).numpy()
+    (logits,) = Exported(core).session.run(None, {NETWORK_INPUT: patches})
+    gap = np.abs(softmax(logits, axis=1) - softmax(expected, axis=1)).max()
+    if not gap <= TOLERANCE:
+        raise UmgError(
+            f"ONNX Runtime differs from PyTorch by {gap:.1e} on this backbone, so nothing was "
+            "written: upgrade torch, onnxscript and onnxruntime, or train another backbone."
+        )
+    return f"In float32, ONNX Runtime matches PyTorch within {gap:.1e} on drawn patches."
