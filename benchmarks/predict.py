@@ -159,7 +159,9 @@ def quantised(runs: Sequence[Path], sensors: Sensors) -> None:
         graph, report = exported(predictor, int8)
         cut = list(predictor.predict_all(captures))
         print(f"\n{run.name}, {'int8' if int8 else 'float32'}\n{report}")
-        print(f"{milliseconds(partial(compared, graph), cut):.1f} CPU ms for a real print", flush=True)
+        print(
+            f"{milliseconds(partial(compared, graph), cut):.1f} CPU ms for a real print", flush=True
+        )
 
 
 def stream(runs: Sequence[Path], sensors: Sensors) -> None:

@@ -56,8 +56,8 @@ def read_image(path: Path | bytes) -> Grey:
 def as_grey(picture: NDArray[Any] | Image.Image) -> Grey:
     """A picture in memory, converted as its file would be. Colours are RGB or RGBA, and last."""
     try:
-        if isinstance(picture, np.ndarray):
-            picture = _as_image(picture)
+        if not isinstance(picture, Image.Image):
+            picture = _as_image(np.asarray(picture))
         if picture.width * picture.height <= MAX_PIXELS:
             return _grey(ImageOps.exif_transpose(picture))
     except (OSError, TypeError, ValueError) as error:
