@@ -8,18 +8,18 @@ exist. The first, which should be a grid model, also serves the parts `partial` 
 
 import argparse
 import itertools
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import onnx
+import psutil
 import timm
 import torch
 import torch.nn.functional as F
@@ -100,10 +100,14 @@ def error(runs: Sequence[Path], sensors: Sensors) -> None:
         scores = np.array([one.score for one in predictor.predict_all(test.path)])
         trials, at = Trials(scores[test.label == "live"], scores[test.label == "spoof"]), 0.5
         rates = 100 * np.array([trials.ace(at), trials.ffr(at), trials.flr(at), trials.eer()])
-        rows.append([run.name, count or "all", trials.lives.count, trials.spoofs.count, *rates])
+        held = predictor.model.held_out
+        known = 100 * Trials(held.images[~held.is_spoof], held.images[held.is_spoof]).eer()
+        sizes = trials.lives.count, trials.spoofs.count
+        rows.append([run.name, count or "all", *sizes, *rates, known])
         if count is None:
             print(f"{run.name}: at most {np.abs(scores - test.score).max():.1e} from scores.csv")
     header = ["Run", "Patches", "Lives", "Spoofs", "ACE %", "FFR %", "FLR %", "EER %"]
+    header.append("Validation EER %")
     show(f"Error on test images. Data: {predictor.model.origin}", header, rows)
 
 
@@ -164,6 +168,15 @@ def quantised(runs: Sequence[Path], sensors: Sensors) -> None:
         )
 
 
+def peak_memory(command: Sequence[object]) -> int:
+    child, peak = psutil.Popen(command), 0
+    while child.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(one.memory_info().rss for one in (child, *child.children(True))))
+        time.sleep(0.1)
+    return peak
+
+
 def stream(runs: Sequence[Path], sensors: Sensors) -> None:
     files = [str(one.path.absolute()) for captures in sensors.values() for one in captures]
     rows = []
@@ -173,22 +186,20 @@ def stream(runs: Sequence[Path], sensors: Sensors) -> None:
             listed.write_text("\n".join(itertools.islice(itertools.cycle(files), count)), "utf-8")
             command = [Path(sys.executable).with_name("umg"), "predict", runs[0], listed]
             start = time.perf_counter()
-            child = subprocess.Popen([*command, "-o", scores, f"--patches={LOW_LATENCY}"])
-            _, status, usage = os.wait4(child.pid, 0)
-            assert status == 0 and len(scores.read_bytes().splitlines()) == count + 1
-        rows.append([count, time.perf_counter() - start, usage.ru_maxrss / 1024])
-    header = ["Images", "Seconds", "Peak MiB"]
+            peak = peak_memory([*command, "-o", scores, f"--patches={LOW_LATENCY}"])
+            assert len(scores.read_bytes().splitlines()) == count + 1
+        rows.append([count, time.perf_counter() - start, peak / 2**20])
+    header = ["Images", "Seconds", "Peak MiB, workers included"]
     show(f"umg predict --patches {LOW_LATENCY}, on real prints repeated", header, rows, ".0f")
 
 
-# A child inherits its parent's peak memory, and `latency` changes the allocator: hence this order.
 PARTS = {
-    "stream": stream,
     "latency": latency,
     "error": error,
     "partial": partial_spoofs,
     "onnx": agreement,
     "int8": quantised,
+    "stream": stream,
 }
 
 

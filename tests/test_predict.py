@@ -252,12 +252,10 @@ def test_a_partial_spoof_is_flagged_unless_lives_look_like_it(tmp_path):
 
 
 def test_the_heat_lies_where_the_spoof_is(tmp_path):
-    from umg.use.heat import heat_map
-
     image = ridges(0, 400)[:300]
     image[:, :120] //= 2
     one = api.Predictor(saved(tmp_path), trusted=[Darkness]).predict(image)
-    red, _, blue = heat_map(image, one.poses, one.patch_scores).astype(int).transpose(2, 0, 1)
+    red, _, blue = api.heat_map(image, one.poses, one.patch_scores).astype(int).transpose(2, 0, 1)
     assert (red - blue)[150, 50] > 50 and (blue - red)[150, 300] > 50
 
 

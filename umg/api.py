@@ -37,6 +37,7 @@ from umg.support.runtime import Runtime
 from umg.use.captures import Capture
 from umg.use.explanation import Explanation, explain
 from umg.use.figures import explanation_figure
+from umg.use.heat import heat_map
 from umg.use.predictor import Prediction, Predictor
 
 __all__ = [
@@ -51,6 +52,7 @@ __all__ = [
     "explain",
     "explanation_figure",
     "find_foreground",
+    "heat_map",
     "interval_figure",
     "load_results",
     "measure_quality",

@@ -93,10 +93,10 @@ def _draw_contributions(panel: Axes, explanation: Explanation) -> None:
     names = [f"{name.upper()} {explanation.measures[name]:.3g}" for name, _ in terms]
     values = [value for _, value in terms]
     bars = panel.barh(names, values, color=[SPOOF if value > 0 else LIVE for value in values])
-    panel.bar_label(bars, fmt="%+.1f", padding=3, fontsize=8)
+    panel.bar_label(bars, fmt="%+.2f", padding=3, fontsize=8)
     reach = 1.2 * max(map(abs, values), default=1)
     panel.set_xlim(-reach, reach)
     panel.axvline(0, color="black", linewidth=0.8)
     panel.tick_params(labelsize=8)
-    title = f"What each measure adds to the log-odds of a spoof (sum {sum(values):+.1f})"
+    title = f"What each measure adds to the log-odds of a spoof (sum {sum(values):+.2f})"
     panel.set_title(title, fontsize=10)

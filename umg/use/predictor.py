@@ -1,5 +1,6 @@
 """From new images to decisions: the one scoring path of the commands and the API."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ from umg.support.runtime import Meter, Runtime
 from umg.use.captures import Capture, Source, cut_captures
 from umg.use.operating_point import at_fdr, at_threshold, with_patches
 from umg.use.partial import region_floor, worst_region
+
+log = logging.getLogger(__name__)
 
 Decision = Literal["live", "spoof", "no_fingerprint", "unreadable"]
 
@@ -83,6 +86,7 @@ class Predictor:
             model = at_threshold(model, threshold)
         self.model, self.sensor, self.dpi, self.fdr = model, sensor, dpi, fdr
         self.region_floor = region_floor(model)
+        self._strangers: set[str] = set()
         self._needs_sensor = any(part.needs_sensor() for part in model.detector.parts())
 
     @property
@@ -123,9 +127,12 @@ class Predictor:
                 "name its sensor, or give the other sensor's --dpi."
             )
         # A list may name other sensors, whose resolution is then the one that training assumes.
-        return replace(
-            capture, sensor=sensor_name(typed), dpi=dpi or sensor_dpi(sensor_name(typed))
-        )
+        name = sensor_name(typed)
+        dpi = dpi or sensor_dpi(name)
+        if name not in self._strangers:
+            self._strangers.add(name)
+            log.warning("This model is for %s, not %r, which is read at %d dpi.", listed, name, dpi)
+        return replace(capture, sensor=name, dpi=dpi)
 
     def _predict(self, images: Sequence[Source | Capture]) -> list[Prediction]:
         captures = [self.describe(image) for image in images]

@@ -106,7 +106,7 @@ function drawValidation() {
   }
   if (model.lives.length) draw($("validation"), "line", { id: "cursor", y1: 0, y2: 60 });
   $("caveat").textContent = model.lives.length
-    ? "On the validation images. Their spoofs are of known materials, so new ones will pass more often."
+    ? "On the validation images. Their spoofs are of known materials, so new ones may pass more often."
     : "This model holds no validation scores.";
 }
 
