@@ -169,12 +169,13 @@ def quantised(runs: Sequence[Path], sensors: Sensors) -> None:
 
 
 def peak_memory(command: Sequence[object]) -> int:
-    child, peak = psutil.Popen(command), 0
+    child, sizes = psutil.Popen(command), []
     while child.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(one.memory_info().rss for one in (child, *child.children(True))))
-        time.sleep(0.1)
-    return peak
+            sizes.append(sum(one.memory_info().rss for one in (child, *child.children(True))))
+        time.sleep(0.5)
+    # It must last two samples: a worker that is just starting counts its parent's memory again.
+    return max(map(min, itertools.pairwise(sizes)))
 
 
 def stream(runs: Sequence[Path], sensors: Sensors) -> None:
