@@ -2,8 +2,8 @@
 
     python benchmarks/stress.py [--kills 50] [--seed 0] [more overrides]
 
-Each trial starts from an empty cache, and is killed once, by SIGKILL, SIGTERM or SIGINT to its whole
-process group. With --chain, one trial takes all the kills. It needs Linux.
+Each trial starts from an empty cache, and is killed once, by SIGKILL, SIGTERM or SIGINT to its
+whole process group. With --chain, one trial takes all the kills. It needs Linux.
 """
 
 import argparse

@@ -229,11 +229,12 @@ def test_a_failed_run_can_be_repeated_as_its_error_advises(train):
     assert "ace" in metrics(train())
 
 
-def test_changed_local_weights_are_another_experiment(train, tmp_path):
-    arguments = ["generator=none", f"detector.weights={tmp_path / 'w.safetensors'}"]
+@pytest.mark.parametrize("named", ["model.safetensors", "."])
+def test_changed_local_weights_are_another_experiment(train, tmp_path, named):
+    arguments = ["generator=none", f"detector.weights={tmp_path / named}"]
     for status in (0, 1):
         torch.manual_seed(status)
-        save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "w.safetensors")
+        save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "model.safetensors")
         train(*arguments, status=status)
 
 

@@ -24,6 +24,14 @@ VERBS = {
 }
 
 
+class _Terminated(BaseException):
+    """Unwinds the stack as Ctrl-C does, which removes half-written files."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(
@@ -41,6 +49,7 @@ def main(arguments: list[str] | None = None) -> int:
     console.setLevel(logging.INFO)
     log.setLevel(logging.DEBUG)
     log.addHandler(console)
+    earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
         return importlib.import_module(f"umg.cli.{verb}").main(arguments[1:])
     except (UmgError, OSError) as error:
@@ -49,5 +58,9 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 128 + signal.SIGINT
+    except _Terminated:
+        print("Terminated.", file=sys.stderr)
+        return 128 + signal.SIGTERM
     finally:
+        signal.signal(signal.SIGTERM, earlier)
         log.removeHandler(console)

@@ -34,6 +34,7 @@ from umg.study.finetuning import load_into
 from umg.study.job import Job
 from umg.support.cache import digest, file_digest
 from umg.support.errors import UmgError
+from umg.support.settings import weights_file
 
 log = logging.getLogger(__name__)
 
@@ -178,7 +179,7 @@ def _outside_inputs(node: object, key: str = "") -> list[str]:
     if key == "_target_":
         node = sys.modules[node.rpartition(".")[0]].__file__ or ""
     with suppress(OSError, RuntimeError):  # most texts name no file
-        return [file_digest(Path(node).expanduser())]
+        return [file_digest(weights_file(Path(node).expanduser()))]
     return []
 
 

@@ -1,5 +1,6 @@
 """Patches on disk, and views of them."""
 
+import json
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ Indices = NDArray[np.int64]
 
 VERSION = 1  # raise it when the same file and settings would give other patches
 PIXELS = "patches.u8"
+JOURNAL = "journal.jsonl"
 SHOWN_NON_RESPONSES = 20
 
 
@@ -152,7 +154,7 @@ def prepare_patches(
     """Cut every image once. `contents` holds a hash of each image's file."""
     extras = [(sample.dpi, patcher.companion_digest(sample.path)) for sample in samples]
     key = digest(VERSION, patcher, contents, extras)
-    folder = cache.get("patches", key, partial(_write_store, samples, patcher))
+    folder = cache.get("patches", key, partial(_write_store, samples, patcher), resumes=True)
     images = read_json(folder / "images.json")
     recipe = digest(VERSION, patcher)
     prints = [
@@ -196,14 +198,27 @@ def name_non_responses(prints: Iterable[Print]) -> None:
 
 
 def _write_store(samples: Sequence[Sample], patcher: Patcher, folder: Path) -> None:
-    images, poses = [], []
-    with (folder / PIXELS).open("wb") as file:
-        for cut in map_on_all_cores(partial(_cut, patcher), samples, "Cutting patches"):
-            file.write(cut.patches.tobytes())
-            images.append((cut.status, cut.reason, cut.digest, len(cut.poses)))
-            poses.append(cut.poses)
-    np.save(folder / "poses.npy", np.concatenate(poses))
-    write_json(folder / "images.json", images)
+    """It goes on from the last image in its journal, whose line is written after the pixels."""
+    journal = folder / JOURNAL
+    with journal.open("a+b") as lines, (folder / PIXELS).open("ab") as pixels:
+        lines.seek(0)
+        whole = lines.read().rpartition(b"\n")
+        done = [json.loads(line) for line in whole[0].splitlines()]
+        size = sum(len(poses) for *_, poses in done) * PATCH_SIZE**2
+        if size > pixels.tell():  # the pixels were lost, so the journal is worthless
+            whole, done, size = (b"", b"", b""), [], 0
+        lines.truncate(len(whole[0] + whole[1]))
+        pixels.truncate(size)
+        done = [(*image, np.array(poses).reshape(-1, 3)) for *image, poses in done]
+        left = samples[len(done) :]
+        for cut in map_on_all_cores(partial(_cut, patcher), left, "Cutting patches"):
+            pixels.write(cut.patches.tobytes())
+            pixels.flush()
+            done.append((cut.status, cut.reason, cut.digest, cut.poses))
+            lines.write(json.dumps([*done[-1][:3], cut.poses.tolist()]).encode() + b"\n")
+    np.save(folder / "poses.npy", np.concatenate([poses for *_, poses in done]))
+    write_json(folder / "images.json", [(*image, len(poses)) for *image, poses in done])
+    journal.unlink()
 
 
 def _cut(patcher: Patcher, sample: Sample) -> CutPrint:

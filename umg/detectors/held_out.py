@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from umg.data.store import PatchSet
 from umg.detectors.interface import Scores
@@ -46,7 +46,7 @@ class HeldOut:
         return replace(self, images=np.nanmean(self.patches[:, :count], 1))
 
     def save(self, file: Path) -> None:
-        save_file({field.name: getattr(self, field.name) for field in fields(self)}, file)
+        file.write_bytes(save({field.name: getattr(self, field.name) for field in fields(self)}))
 
     @classmethod
     def load(cls, file: Path) -> Self:

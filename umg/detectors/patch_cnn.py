@@ -10,7 +10,7 @@ import torch
 from albumentations import Compose
 from numpy.typing import NDArray
 from pydantic import Field, InstanceOf, PositiveFloat, PositiveInt
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from scipy.special import expit
 from torch import Tensor
 
@@ -24,7 +24,7 @@ from umg.support.acceleration import compiled
 from umg.support.errors import UmgError
 from umg.support.files import read_json, write_json
 from umg.support.runtime import Runtime
-from umg.support.settings import UserPath, validated
+from umg.support.settings import UserPath, validated, weights_file
 
 CURVE_PATCHES = 1000  # of validation, for the training curves; fewer in a short training
 BATCH_PIXELS = {"cpu": 64 * 96**2, "mps": 100 * 224**2, "cuda": 400 * 224**2}
@@ -52,7 +52,7 @@ class PatchCnn(Detector):
             backbone,
             size,
             pretrained,
-            weights,
+            weights and weights_file(weights),
         )
         self.optimizer, self.learning_rate = optimizer, learning_rate
         self.finetune_factor = finetune_factor
@@ -106,9 +106,8 @@ class PatchCnn(Detector):
         assert self.network is not None
         write_json(folder / "network.json", {"backbone": self.backbone, "size": self.size})
         tensors = self.network.state_dict()
-        save_file(
-            {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()},
-            folder / "network.safetensors",
+        (folder / "network.safetensors").write_bytes(
+            save({name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()})
         )
 
     @classmethod

@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from umg.support.errors import UmgError
+from umg.support.settings import weights_file
 
 Vgg = Literal["vgg19", "vgg16"]
 
@@ -64,7 +65,7 @@ class Encoder(nn.Module):
 def find_weights(vgg: Vgg, local: Path | None) -> Path:
     """The user's file, or the hub's. Other weights are never used in their place."""
     if local is not None:
-        file = local / "model.safetensors" if local.is_dir() else local
+        file = weights_file(local)
         if not file.is_file():
             raise UmgError(f"generator.weights: there is no {file}; leave it out to download it.")
         return file

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from pydantic import Field
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from umg.data.batches import to_images
@@ -160,7 +160,7 @@ class Generator(nn.Module):
         tensors = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
         with atomic_path(file) as draft:
             # One entry, since several are written in random order and the file is hashed.
-            save_file(tensors, draft, {"umg": json.dumps(about)})
+            draft.write_bytes(save(tensors, {"umg": json.dumps(about)}))
 
     @classmethod
     def load(cls, file: Path) -> Self:

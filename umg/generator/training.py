@@ -1,12 +1,11 @@
 """The stage that trains a generator."""
 
-import csv
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from pytorch_lightning.loggers import CSVLogger, Logger
+from pytorch_lightning.loggers import Logger
 
 from umg.data.batches import PairBatches
 from umg.data.pairs import Pairs
@@ -14,10 +13,11 @@ from umg.data.store import PatchSet, join
 from umg.generator.module import GeneratorModule
 from umg.generator.settings import GeneratorSettings
 from umg.support.cache import StageCache, digest
+from umg.support.curves import Curves, read_points, replay
 from umg.support.runtime import Runtime
 
 VERSION = 1  # raise it when the same pairs and settings would give other weights
-WEIGHTS = "generator.safetensors"
+WEIGHTS, CURVES = "generator.safetensors", "metrics.csv"
 
 
 def train_generator(
@@ -33,7 +33,7 @@ def train_generator(
 
     def train(folder: Path) -> None:
         def loggers(_: str) -> list[Logger]:
-            return [*runtime.loggers(stage), CSVLogger(folder, name="", version="")]
+            return [*runtime.loggers(stage), Curves(folder / CURVES)]
 
         torch.manual_seed(runtime.seed)
         module = GeneratorModule(settings)
@@ -58,18 +58,9 @@ def train_generator(
     )
     trained: list[Path] = []
     folder = cache.get("generators", key, train, resumes=True)
-    if not trained:
-        _replay_curves(folder / "metrics.csv", runtime.loggers(stage))
+    if not trained:  # a run that reuses a generator still shows how it was trained
+        replay(read_points(folder / CURVES), runtime.loggers(stage))
     return folder / WEIGHTS
-
-
-def _replay_curves(file: Path, loggers: Sequence[Logger]) -> None:
-    """A run that reuses a generator still shows how it was trained."""
-    for logger in loggers:
-        for row in csv.DictReader(file.read_text("utf-8").splitlines()):
-            step = int(row.pop("step"))
-            logger.log_metrics({name: float(value) for name, value in row.items()}, step)
-        logger.finalize("success")
 
 
 def sensor_pairs(source: PatchSet, target: PatchSet, settings: GeneratorSettings) -> Pairs:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat
-from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
+from pytorch_lightning.loggers import Logger, WandbLogger
 
 from umg.runs.privacy import shareable, shareable_arm
+from umg.support.curves import Curves
 from umg.support.settings import Settings
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class JobLog:
     sends_images: bool
 
     def loggers(self, folder: Path, stage: str) -> list[Logger]:
-        loggers: list[Logger] = [CSVLogger(folder / "curves", name=stage, version="")]
+        loggers: list[Logger] = [Curves(folder / "curves" / stage / "metrics.csv")]
         if self.run is not None:
             loggers.append(WandbLogger(experiment=self.run, prefix=stage))
         return loggers

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from pytorch_lightning.plugins import CheckpointIO
 
+from umg.support.curves import Point
 from umg.support.errors import UmgError
 from umg.support.files import atomic_path
 
@@ -25,7 +26,7 @@ class Progress:
     key: str  # a hash of what is being trained
     steps: int = 0
     finished: bool = False
-    curves: list[tuple[dict[str, float], int | None]] = field(default_factory=list)
+    curves: list[Point] = field(default_factory=list)
     timing: dict[str, float | None] = field(default_factory=dict)
 
 

@@ -25,3 +25,8 @@ class Settings(BaseModel):
 
 # The same checks for the arguments of a constructor.
 validated = validate_call(config=ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True))
+
+
+def weights_file(path: Path) -> Path:
+    """Pretrained weights are named by their file, or by the folder that the hub's client wrote."""
+    return path / "model.safetensors" if path.is_dir() else path

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from torch.multiprocessing.spawn import ProcessException
 from torch.utils.data import DataLoader
 
 from umg.support.checkpoints import Progress, SafeCheckpoints, read_checkpoint
+from umg.support.curves import Curves, replay
 from umg.support.errors import UmgError
 from umg.support.hardware import Hardware
 from umg.support.meter import Meter
@@ -58,12 +59,16 @@ class Training:
             )
         progress, weights = read_checkpoint(self.checkpoint, self.key)
         if progress.finished:
-            _replay(progress, new_loggers())
+            replay(progress.curves, new_loggers())
         while not progress.finished:  # a signal's handler may let the work go on
             with deferred_stop(stop_children if ranks > 1 else lambda: None):
                 try:
                     self._fit(
-                        module, batches, validation, _replay(progress, new_loggers()), progress
+                        module,
+                        batches,
+                        validation,
+                        replay(progress.curves, new_loggers()),
+                        progress,
                     )
                 except _StoppedError:
                     log.info("The %s is saved: repeat the command to go on.", self.name)
@@ -106,7 +111,7 @@ class Training:
                 limit_val_batches=None if validation else 0,
                 num_sanity_val_steps=0,
                 log_every_n_steps=min(steps, max(MIN_LOG_INTERVAL, steps // CURVE_POINTS)),
-                logger=[*loggers, _Recorder(progress)],
+                logger=[*loggers, Curves(points=progress.curves)],
                 callbacks=[_Supervisor(self, progress, steps)],
                 default_root_dir=self.checkpoint.parent,
                 enable_checkpointing=False,
@@ -153,6 +158,8 @@ class _Supervisor(Callback):
     def on_train_batch_start(
         self, trainer: Trainer, module: LightningModule, batch: Any, index: int
     ) -> None:
+        # On resuming, Lightning counts one too many, which would shift the curves.
+        trainer.fit_loop.epoch_loop._batches_that_stepped = self.progress.steps
         if (action := self._agree(trainer)) != GO_ON:
             trainer.save_checkpoint(self.training.checkpoint, False, self.progress)
             self.saved_at = time.monotonic()
@@ -205,33 +212,9 @@ class _Supervisor(Callback):
         )
 
 
-class _Recorder(Logger):
-    """Keeps the curves in the checkpoint, so that a resumed run's are whole."""
-
-    name, version = "recorder", ""
-
-    def __init__(self, progress: Progress) -> None:
-        super().__init__()
-        self.progress = progress
-
-    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        self.progress.curves.append((dict(metrics), step))
-
-    def log_hyperparams(self, *_: Any, **__: Any) -> None:
-        pass
-
-
-def _replay(progress: Progress, loggers: list[Logger]) -> list[Logger]:
-    for logger in loggers:
-        for metrics, step in progress.curves:
-            logger.log_metrics(metrics, step)
-        logger.save()
-    return loggers
-
-
 def _quieten() -> None:
     for library in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(library).setLevel(logging.WARNING)
     # Advice on Trainer arguments, which our users do not set.
-    warnings.filterwarnings("ignore", module="pytorch_lightning")
+    warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
     warnings.filterwarnings("ignore", ".*capturable=True")  # the steps before a graph

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from umg.data.names import name_key
 from umg.data.readers.files import find_images
-from umg.data.readers.manifest import HEADINGS, _dpi, _path
+from umg.data.readers.manifest import HEADINGS, parse_dpi, parse_path
 from umg.data.readers.spreadsheet import Row, read_rows
 from umg.support.errors import UmgError
 from umg.use.captures import Capture
@@ -41,7 +41,7 @@ def read_list(file: Path) -> list[Capture]:
     captures = []
     for number, row in _rows(file):
         try:
-            dpi = _dpi(row["dpi"]) if row.get("dpi") else None
+            dpi = parse_dpi(row["dpi"]) if row.get("dpi") else None
             captures.append(Capture(_locate(row["path"], file), row.get("sensor") or None, dpi))
         except UmgError as error:
             raise UmgError(f"{file} line {number}: {error}") from None
@@ -77,7 +77,7 @@ def _unquoted(line: str) -> str:
 
 def _locate(text: str, file: Path) -> str:
     """A relative path starts at the list's folder or the current one, wherever the image is."""
-    beside, here = (str(_path(text, folder)) for folder in (file.parent, Path()))
+    beside, here = (str(parse_path(text, folder)) for folder in (file.parent, Path()))
     if not _exists(here):
         return beside
     if _exists(beside) and not Path(here).samefile(beside):

@@ -22,7 +22,8 @@ from umg.prints.quality.measures import DPI_RANGE
 from umg.prints.reading import Grey
 from umg.support.errors import UmgError
 from umg.support.hardware import Hardware
-from umg.support.runtime import Meter, Runtime
+from umg.support.meter import Meter
+from umg.support.runtime import Runtime
 from umg.use.captures import Capture, Source, cut_captures
 from umg.use.operating_point import at_fdr, at_threshold, with_patches
 from umg.use.partial import region_floor, worst_region

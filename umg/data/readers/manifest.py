@@ -78,7 +78,7 @@ def _sample(row: Row, folder: Path) -> Sample:
     def optional(column: str) -> str:
         return "" if (text := row.get(column, "")) in _NO_VALUE else text
 
-    path, label = _path(row["path"], folder), _label(row["label"])
+    path, label = parse_path(row["path"], folder), _label(row["label"])
     sensor = sensor_name(optional("sensor"))
     identity = Identity(optional("subject"), optional("finger"))
     return Sample(
@@ -89,11 +89,11 @@ def _sample(row: Row, folder: Path) -> Sample:
         identity.subject,
         identity.finger_id,
         _split(optional("split")),
-        _dpi(optional("dpi")) if optional("dpi") else sensor_dpi(sensor),
+        parse_dpi(optional("dpi")) if optional("dpi") else sensor_dpi(sensor),
     )
 
 
-def _path(text: str, folder: Path) -> Path:
+def parse_path(text: str, folder: Path) -> Path:
     if not text:
         raise UmgError("the path is empty: fill it in, or delete the row.")
     if "\\" in text and not _is_file(folder / text):
@@ -117,7 +117,7 @@ def _split(text: str) -> SplitName:
     return SPLIT_WORDS.get(name_key(text), "")
 
 
-def _dpi(text: str) -> int:
+def parse_dpi(text: str) -> int:
     try:
         return _DPI.validate_python(text.replace(",", "."))
     except ValidationError:
