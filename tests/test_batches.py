@@ -75,3 +75,14 @@ def test_one_material_is_paired_across_fingers_and_that_is_logged(split, caplog)
     content, style = paired(Pairs.within(latex), "subject")
     assert not (content == style).any()
     assert "pairing different fingers" in caplog.text
+
+
+@pytest.mark.parametrize(("share", "expected"), [(None, 0.1), (0.5, 0.5)])
+def test_the_synthetic_share_does_not_depend_on_how_many_real_patches_there_are(
+    split, tmp_path, share, expected
+):
+    few = split.train.take(np.arange(0, len(split.train), 9))
+    np.zeros((len(few), 96, 96), np.uint8).tofile(tmp_path / "black")
+    both = join([split.train, few.restyled(tmp_path / "black")])
+    patches, _ = BalancedBatches(both, 2000, 1, 0, synthetic_share=share)[0]
+    assert (patches.amax((1, 2)) == 0).float().mean() == pytest.approx(expected, abs=0.03)

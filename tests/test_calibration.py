@@ -33,11 +33,11 @@ def test_an_empty_gap_goes_to_unknown_spoofs_at_the_stated_cost():
     calibration = fit_calibration(held_out(logits(0, -8, 2000), logits(1, 8, 2000)))
     assert (calibration(expit(logits(2, -2, 1000))) >= 0.5).mean() > 0.99
     assert (calibration(expit(logits(3, -8, 50_000))) >= 0.5).mean() == pytest.approx(
-        0.005, abs=2e-3
+        0.01, abs=2e-3
     )
 
 
-@pytest.mark.parametrize(("shift", "rejected"), [(9, 0.2), (-9, 0.005)])
+@pytest.mark.parametrize(("shift", "rejected"), [(9, 0.2), (-9, 0.01)])
 def test_a_new_sensors_lives_move_the_threshold_with_them(shift, rejected):
     lives = logits(2, -3 + shift, 5000)
     calibration = fit_calibration(held_out(logits(0, -3, 200), logits(1, 3, 200), lives))

@@ -3,6 +3,11 @@
 defaults:
   - override /recipe: demo
 
+recipe:
+  detector_steps: 200
+synthesis:
+  count: 1000
+
 compared:
   materials: [3d_universal_targets, gold_fingers, wood_glue]
   sources: [capacitive, thermal]

@@ -9,6 +9,7 @@ recipe:
   name: fast
   detector_steps: 3000
   detector_batch_size: 100
+  synthetic_share: 0.5 # so that the generator counts as much on a large set as on a small one
 
 calibrate: true
 alpha: 0.75

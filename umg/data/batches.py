@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from umg.data.pairs import Pairs
-from umg.data.store import PatchSet
+from umg.data.store import Indices, PatchSet
 from umg.support.hardware import Hardware
 from umg.support.stepping import Steps
 from umg.support.stopping import ignore_stops
@@ -56,21 +56,41 @@ class _Batches(Dataset[Batch]):
 
 
 class BalancedBatches(_Batches[LabelledBatch]):
-    """Half live and half spoof patches, since spoofs yield fewer minutiae than lives."""
+    """Half live and half spoof patches, since spoofs yield fewer minutiae than lives.
+
+    `synthetic_share` of each class are synthetic, where it has both kinds. With None, every patch
+    of a class is as likely as any other.
+    """
 
     useful_workers = 64
 
     def __init__(
-        self, patches: PatchSet, size: int, steps: int, seed: int, augment: Compose | None = None
+        self,
+        patches: PatchSet,
+        size: int,
+        steps: int,
+        seed: int,
+        augment: Compose | None = None,
+        synthetic_share: float | None = None,
     ) -> None:
         super().__init__(steps)
         self.patches, self.size, self.seed, self.augment = patches, size, seed, augment
         self.classes = [np.flatnonzero(patches.patch_is_spoof == spoof) for spoof in (False, True)]
+        self.synthetic_share = synthetic_share
+        self.kinds = [
+            [pool[patches.synthetic[pool] == x] for x in (True, False)] for pool in self.classes
+        ]
+
+    def _draw(self, rng: np.random.Generator, label: int) -> Indices:
+        if self.synthetic_share is None or not all(map(len, self.kinds[label])):
+            return rng.choice(self.classes[label], self.size)
+        either = (rng.choice(pool, self.size) for pool in self.kinds[label])
+        return np.where(rng.random(self.size) < self.synthetic_share, *either)
 
     def __getitem__(self, step: int) -> LabelledBatch:
         rng = np.random.default_rng([self.seed, step])
         is_spoof = (np.arange(self.size) + step) % 2
-        indices = np.where(is_spoof, *(rng.choice(pool, self.size) for pool in self.classes[::-1]))
+        indices = np.where(is_spoof, self._draw(rng, 1), self._draw(rng, 0))
         pixels = self.patches.read(indices)
         if self.augment is not None:
             # Left alone, every worker would repeat the same augmentations.

@@ -37,6 +37,11 @@ class Pairs:
         return cls(patches, patches)
 
     @property
+    def across(self) -> bool:
+        """Whether the styles come from another set of prints, such as a target sensor's."""
+        return self.content is not self.style
+
+    @property
     def key(self) -> str:
         """A hash of the images and their grouping, and of nothing else in the data set."""
         images = [[item.key for item in side.prints] for side in (self.content, self.style)]

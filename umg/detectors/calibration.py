@@ -12,7 +12,7 @@ from umg.support.settings import Settings
 SLOPES = (0.05, 20.0)
 MAX_LOGIT = 36.0  # beyond it, float64 cannot tell a score from 1
 MIN_LIVES = 5
-FEWEST_REJECTED = 0.005  # of the sensor's lives
+FEWEST_REJECTED = 0.01  # of the sensor's lives
 MOST_REJECTED = 0.2
 
 

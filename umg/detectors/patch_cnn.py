@@ -24,7 +24,7 @@ from umg.support.acceleration import compiled
 from umg.support.errors import UmgError
 from umg.support.files import read_json, write_json
 from umg.support.runtime import Runtime
-from umg.support.settings import UserPath, validated, weights_file
+from umg.support.settings import Share, UserPath, validated, weights_file
 
 CURVE_PATCHES = 1000  # of validation, for the training curves; fewer in a short training
 BATCH_PIXELS = {"cpu": 64 * 96**2, "mps": 100 * 224**2, "cuda": 400 * 224**2}
@@ -46,6 +46,7 @@ class PatchCnn(Detector):
         steps: PositiveInt = 30_000,
         batch_size: Annotated[int, Field(ge=2)] = 100,
         augment: InstanceOf[Compose] | None = None,
+        synthetic_share: Share | None = None,  # of each batch; None draws from all patches alike
     ) -> None:
         published_config(backbone)
         self.backbone, self.size, self.pretrained, self.weights = (
@@ -55,7 +56,7 @@ class PatchCnn(Detector):
             weights and weights_file(weights),
         )
         self.optimizer, self.learning_rate = optimizer, learning_rate
-        self.finetune_factor = finetune_factor
+        self.finetune_factor, self.synthetic_share = finetune_factor, synthetic_share
         self.steps, self.batch_size, self.augment = steps, batch_size, augment
         self.network: PatchNetwork | None = None
 
@@ -82,7 +83,9 @@ class PatchCnn(Detector):
     def fit(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
         torch.manual_seed(runtime.seed)
         self.network = (self.network or self._new_network()).train()
-        batches = BalancedBatches(train, self.batch_size, self.steps, runtime.seed, self.augment)
+        batches = BalancedBatches(
+            train, self.batch_size, self.steps, runtime.seed, self.augment, self.synthetic_share
+        )
         sample = _balanced_sample(val, min(CURVE_PATCHES, self.steps * self.batch_size // 16))
         runtime.fit(
             "detector",

@@ -103,7 +103,7 @@ def as_text(fidelity: Fidelity) -> str:
 
 def _classify(synthetic: Synthetic, pairs: Pairs, chosen: Indices) -> dict[str, Any] | None:
     """What a classifier of real patches makes of the synthetic ones. Lives have no classes."""
-    across = pairs.content is not pairs.style
+    across = pairs.across
     real = join([pairs.content, pairs.style]) if across else pairs.content
 
     def classes(side: PatchSet) -> NDArray[np.str_]:

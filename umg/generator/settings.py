@@ -74,6 +74,12 @@ class SynthesisSettings(Settings):
     materials: Annotated[list[str], Field(min_length=2)] | None = None
     check: bool = True
 
-    def draw_alphas(self, rng: np.random.Generator, count: int) -> NDArray[np.float64]:
-        """Above 1, a patch goes past its style, to a look that no known material has."""
-        return self.alpha * (1 + self.alpha_spread * rng.uniform(-1, 1, count))
+    def draw_alphas(
+        self, rng: np.random.Generator, count: int, across: bool
+    ) -> NDArray[np.float64]:
+        """Above 1, a patch goes past its style, to a look that no known material has.
+
+        `across` sensors it stops at 1: the styles are lives, and beyond them no spoof is left.
+        """
+        low, high = self.alpha * (1 - self.alpha_spread), self.alpha * (1 + self.alpha_spread)
+        return rng.uniform(low, min(high, 1) if across else high, count)

@@ -63,9 +63,8 @@ class Synthesizer:
     def _cached(
         self, pairs: Pairs, content: Indices, style: Indices, cache: StageCache
     ) -> Synthetic:
-        alphas = self.settings.draw_alphas(
-            np.random.default_rng([self.runtime.seed, 1]), len(content)
-        )
+        rng = np.random.default_rng([self.runtime.seed, 1])
+        alphas = self.settings.draw_alphas(rng, len(content), pairs.across)
 
         def write(folder: Path) -> None:
             if self.settings.check:
