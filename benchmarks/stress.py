@@ -44,13 +44,16 @@ PROCESSES.set_forkserver_preload(["umg.api", "umg.detectors.patch_cnn", "torch._
 
 def train(folder: Path, overrides: list[str]) -> None:
     from umg.cli.main import main
+    from umg.support.stopping import stop_children
 
     os.setsid()
     with (folder / "output.log").open("w") as log:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
     places = [f"cache_dir={folder / 'cache'}", f"output_dir={folder / 'run'}"]
-    sys.exit(main(["train", *SETTINGS.split(), *places, *overrides]))
+    status = main(["train", *SETTINGS.split(), *places, *overrides])
+    stop_children()  # a forked process would wait for joblib's idle workers
+    sys.exit(status)
 
 
 def start(folder: Path, overrides: list[str]) -> multiprocessing.process.BaseProcess:

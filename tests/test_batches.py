@@ -50,6 +50,17 @@ def test_batches_are_balanced_and_rightly_labelled(split):
     assert [patch.numpy().tobytes() in spoof_pixels for patch in patches] == is_spoof.tolist()
 
 
+@pytest.mark.parametrize(("share", "expected"), [(None, 0.1), (0.5, 0.5), (1, 1)])
+def test_the_share_of_synthetic_patches_does_not_depend_on_how_many_there_are(
+    split, tmp_path, share, expected
+):
+    sources = split.train.take(np.arange(len(split.train))[4::9])
+    (tmp_path / "black").write_bytes(bytes(len(sources) * 96**2))
+    both = join([split.train, sources.restyled(tmp_path / "black")])
+    patches, _ = BalancedBatches(both, size=1000, steps=1, seed=0, synthetic_share=share)[0]
+    assert (patches.amax((1, 2)) == 0).float().mean() == pytest.approx(expected, abs=0.05)
+
+
 def test_ordered_batches_give_each_patch_once(split):
     both = join([split.val, split.test])
     read = torch.cat([batch.patches for batch in OrderedBatches(both, 7).loader(Hardware())])

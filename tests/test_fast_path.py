@@ -76,6 +76,24 @@ def test_six_generator_steps_end_at_the_same_losses(generator_module, fast):
     )
 
 
+@pytest.fixture(scope="module")
+def residual_module():
+    torch.manual_seed(0)
+    small = {"depth": 2, "decoder_width": 8, "discriminator_width": 4, "size": 48}
+    extras = dict.fromkeys(["skips", "grain", "residual"], True)
+    extras |= {"lambda_reconstruction": 1, "lambda_ridges": 1.5, "lambda_texture": 2}
+    return GeneratorModule(GeneratorSettings(encoder="vgg16", **small, **extras))
+
+
+@pytest.mark.parametrize("fast", FAST_PATHS)
+def test_the_fast_recipes_generator_learns_alike(residual_module, fast):
+    """Its alphas and grain are drawn on the device, so only the losses' size can agree."""
+    batches = [PairBatch(patches, patches.flip(0)) for patches in PATCHES]
+    plain, quick = (last_losses(residual_module, batches, one) for one in (PLAIN, Hardware(**fast)))
+    assert quick["loss/reconstruction"] == pytest.approx(plain["loss/reconstruction"], rel=0.05)
+    assert quick["loss/total"] == pytest.approx(plain["loss/total"], rel=0.5)
+
+
 @pytest.mark.parametrize("optimizer", ["rmsprop", "adamw"])
 @pytest.mark.parametrize("fast", FAST_PATHS)
 def test_six_detector_steps_end_at_the_same_loss(fast, optimizer):
@@ -149,7 +167,7 @@ def test_another_alpha_or_loss_weight_is_not_compiled_again(generator_module, mo
     assert len(graphs) == 2
 
 
-def test_both_steps_compile_as_whole_graphs(generator_module, monkeypatch):
+def test_both_steps_compile_as_whole_graphs(generator_module, residual_module, monkeypatch):
     """Inductor needs a toolchain and a minute, so this traces forward and backward without it."""
     traced = []
 
@@ -161,6 +179,7 @@ def test_both_steps_compile_as_whole_graphs(generator_module, monkeypatch):
     detector = DetectorModule(PatchNetwork("test_resnet", 48), "rmsprop", 1e-3, steps=2)
     cases = {
         generator_module: [PairBatch(PATCHES[0], PATCHES[1])] * 2,
+        residual_module: [PairBatch(PATCHES[0], PATCHES[1])] * 2,
         detector: [LabelledBatch(PATCHES[0], torch.arange(8) % 2)] * 2,
     }
     for module, batches in cases.items():

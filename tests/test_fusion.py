@@ -76,7 +76,7 @@ def test_the_cnn_and_quality_are_fused_saved_and_fine_tuned(fuse, cache_dir):
         details["weights"][name] * member.score(data, runtime).images
         for name, member in model.detector.members.items()
     )
-    assert [float(row["score"]) for row in listed] == pytest.approx(expected)
+    assert [float(row["score"]) for row in listed] == pytest.approx(model.calibrated(expected))
     assert model.detector.score(data, runtime).images == pytest.approx(expected)
     fuse(f"init_from={run}", name="tuned")
 

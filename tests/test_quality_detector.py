@@ -68,7 +68,7 @@ def test_a_run_holds_the_papers_outputs(pooled):
     found = metrics(pooled)
     assert (found["detector"], found["generator"]) == ("quality", "none")
     assert not (pooled / "generators").exists()
-    assert {file.suffix for file in (pooled / "model").iterdir()} == {".json"}
+    assert {file.suffix for file in (pooled / "model").iterdir()} == {".json", ".safetensors"}
     assert json.loads((pooled / "model/model.json").read_text())["patches"]["points"] == "grid"
     subsets = rows(pooled / "quality/subsets.csv")
     assert len(subsets) == 2 * 1023 and subsets[0]["data"] == found["data"]
@@ -125,7 +125,7 @@ def test_one_sensors_model_scores_another_sensor(quality):
 
 def test_with_a_generator_it_works_on_patches(quality, quick, cache_dir):
     small = [line for line in quick if line.startswith(("generator.", "synthesis.", "patches."))]
-    run = quality(*MINIATURE, "generator=umg", "detector.max_patches=9", *small)
+    run = quality(*MINIATURE, "generator=umg", "detector.max_patches=9", "calibrate=false", *small)
     found = metrics(run)
     assert found["patches"]["train_synthetic"] and found["details"]["measured_on"] == "patches"
     assert found["details"]["sensors"]["optical"]["development_samples"] == 18

@@ -58,7 +58,8 @@ def all_text(folder):
 
 def test_the_report_holds_the_printed_table_with_seeds_pooled(sweep, report):
     (table,) = result_tables(load_results(sweep))
-    assert table.text() == (sweep / "table.txt").read_text(encoding="utf-8").strip()
+    printed = (sweep / "table.txt").read_text(encoding="utf-8")
+    assert printed.startswith(table.text()) and "95% confidence intervals" in printed
     assert max(map(len, table.text().splitlines())) <= 100
     jobs = [metrics(file.parent) for file in sweep.glob("*/metrics.json")]
     assert all(job["iso"]["max_apcer"] == job["flr"] for job in jobs)

@@ -10,6 +10,7 @@ import time
 
 import numpy as np
 import pytest
+import submitit  # noqa: F401  its import closes log handlers, and Keras's would take pytest's stream
 import torch
 import torch.nn.functional as F
 from commands import MINIATURE, ROOT, rows, scores

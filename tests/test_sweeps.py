@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from commands import metrics, rows, write_print
+import yaml
+from commands import metrics, rows, umg, write_print
 from safetensors.numpy import load_file
 
 from umg.detectors.patch_cnn import PatchCnn
@@ -143,6 +144,35 @@ def test_swap_averages_its_two_directions(train):
 @pytest.mark.parametrize(("preset", "count"), [("alpha", 5), ("loss_weights", 10)])
 def test_presets_over_the_generators_settings(train, preset, count):
     assert len(jobs(train(f"experiment={preset}"))) == count
+
+
+def test_the_comparison_has_four_arms_on_both_tasks_with_intervals(train, capsys):
+    narrowed = ["compared.materials=[gelatin]", "compared.sources=[thermal]", "seed=0,1"]
+    sweep = train("experiment=comparison_small", *narrowed)
+    settings = {
+        (job["protocol"], job["seed"], name.rpartition("arm_")[2].partition("-")[0]): (
+            (config := yaml.safe_load((sweep / name / "config.yaml").read_bytes())),
+            job["generator"] == "umg" and config["synthesis"]["residual"],
+        )
+        for name, job in jobs(sweep).items()
+    }
+    assert len(settings) == 2 * 2 * 4
+    for (_, _, arm), (config, is_residual) in settings.items():
+        assert is_residual == (arm == "ours")
+        assert ("Morphological" in str(config["augment"])) == (arm == "strong_augmentation")
+        assert (config["generator"]["name"] == "umg") == arm.startswith(("ours", "paper"))
+    assert capsys.readouterr().out.count("95% confidence intervals") == 2
+
+
+def test_the_papers_synthesis_arm_is_the_papers_and_the_fast_recipe_runs(train, capsys):
+    def shown(*overrides):
+        assert umg("train", "--cfg", *overrides) == 0
+        return yaml.safe_load(capsys.readouterr().out)
+
+    paper, arm = shown("recipe=paper"), shown("recipe=fast", "arm=paper_synthesis")
+    assert (arm["generator"], arm["synthesis"]) == (paper["generator"], paper["synthesis"])
+    assert arm["detector"] == shown("recipe=fast")["detector"]
+    assert metrics(train("recipe=fast", "generator.depth=4"))["recipe"] == "fast"
 
 
 def test_real_prints_train_within_a_sensor_and_across_two(train, reference_data):

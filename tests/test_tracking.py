@@ -62,9 +62,9 @@ def test_a_sweep_gives_one_run_a_job_and_nothing_personal(train, tmp_path, monke
         ids.add(run.run_id)
         assert values(run.config.update)["fold"] == material
         assert run.run_group == summary.run_group
-        assert {f"held_out={material}", "generator=umg", "alpha=0.5", "data=real"} <= set(run.tags)
+        assert {f"held_out={material}", "generator=umg", "alpha=0.75", "data=real"} <= set(run.tags)
         assert [ending.exit_code for ending in of_kind(sweep / material, "exit")] == [exit_code]
-        assert "spoof_generator-loss/style" in logged_keys(sweep / material)
+        assert "shared_generator-loss/style" in logged_keys(sweep / material)
     assert len(ids) == 3
     reported = {
         k: v for part in of_kind(sweep / "wax", "summary") for k, v in values(part.update).items()

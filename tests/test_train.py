@@ -240,5 +240,5 @@ def test_changed_local_weights_are_another_experiment(train, tmp_path, named):
 
 @pytest.mark.parametrize("typed", [r"\\server\share\a b", "007", "/a,b/c=d (1)/[é]", "it's"])
 def test_a_path_is_taken_as_typed(typed, capsys):
-    assert umg("train", "data=folder", f"data.root={typed}", "--cfg") == 0
+    assert umg("train", "--cfg", "job", "data=folder", f"data.root={typed}") == 0
     assert yaml.safe_load(capsys.readouterr().out)["data"]["root"] == typed

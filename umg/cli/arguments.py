@@ -39,14 +39,12 @@ def parse_request(verb: str, text: str, groups: list[str], arguments: list[str])
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
     if verb == "train":
         parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c")
-    parser.add_argument(
-        "-c", "--cfg", nargs="?", const="job", choices=["job"], help="print every setting and stop"
-    )
+    parser.add_argument("-c", "--cfg", action="store_true", help="print every setting and stop")
     parser.add_argument("--config-dir", type=Path, help="a folder of your own configuration groups")
     parsed = parser.parse_intermixed_args(arguments)
-    return Request(
-        parsed.overrides, getattr(parsed, "multirun", False), bool(parsed.cfg), parsed.config_dir
-    )
+    # Hydra's own spelling is `--cfg job`.
+    overrides = [line for line in parsed.overrides if not (parsed.cfg and line == "job")]
+    return Request(overrides, getattr(parsed, "multirun", False), parsed.cfg, parsed.config_dir)
 
 
 def options(group: str, root: Path = CONF) -> list[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -34,6 +35,7 @@ from umg.support.stopping import deferred_stop, stop_children, stop_requested
 
 log = logging.getLogger(__name__)
 
+POLL_SECONDS = 5
 CPU_JOBS = 4  # at once, unless n_jobs says otherwise; each takes gigabytes of memory
 
 
@@ -92,6 +94,7 @@ class Launcher:
 
         with (
             _hydra(overrides) as (context, config),
+            _counting_finished(jobs),
             # Threads that spin while they wait would starve the other jobs.
             env_override({"OMP_WAIT_POLICY": "PASSIVE"} if is_local_pool else {}),
             deferred_stop(pass_on_stop) if is_local_pool else nullcontext(),
@@ -120,6 +123,25 @@ class Launcher:
         asked += [x for x in str(self.settings["gres"]).split(",") if x.startswith("gpu")]
         counts = [str(one).rpartition(":")[2] for one in asked if one]
         return max((int(count) if count.isdigit() else 1 for count in counts), default=0)
+
+
+@contextmanager
+def _counting_finished(jobs: Sequence[Job]) -> Iterator[None]:
+    """A launcher is silent until its last job has ended."""
+
+    def count() -> None:
+        waiting = list(jobs)
+        while not ended.wait(POLL_SECONDS):
+            if len(left := [job for job in waiting if not job.run.is_finished()]) < len(waiting):
+                log.info("Finished: %d of %d jobs.", len(jobs) - len(left), len(jobs))
+                waiting = left
+
+    ended = threading.Event()
+    threading.Thread(target=count, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 @contextmanager

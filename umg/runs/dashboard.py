@@ -11,7 +11,7 @@ RESULTS = {
 }
 DETECTOR_CURVES = ("train/loss", "train/patch_accuracy", "val/loss", "val/patch_auc")
 GENERATOR_CURVES = ("total", "content", "style", "adversarial", "discriminator")
-GENERATORS = ("spoof", "live", "target")
+GENERATORS = ("shared", "spoof", "live", "target")
 
 
 def build_dashboard(entity: str, project: str) -> workspaces.Workspace:

@@ -10,12 +10,12 @@ from importlib.metadata import PackageNotFoundError, distribution, version
 from pathlib import Path
 from typing import Any
 
-import torch
-
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 def attempt() -> dict[str, Any]:
+    import torch  # here, since reports read runs without it
+
     began = datetime.now(UTC).isoformat(timespec="seconds")
     return {"began": began, "threads": torch.get_num_threads(), **_software()}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytorch_lightning.loggers import Logger
-from pytorch_lightning.utilities import rank_zero_only  # type: ignore[attr-defined]
+from pytorch_lightning.utilities import rank_zero_only
 
 from umg.support.files import write_csv
 
