@@ -3,8 +3,8 @@
     python benchmarks/sensors.py PRINTS SOURCE:TARGET... [--dpi FOLDER=DPI...] [--with OVERRIDE...]
 
 PRINTS holds a folder for each sensor, with files named `<finger>_<impression>`. Half of the
-fingers train the classifiers, which choose among all the sensors. `umg synthesize` sees only
-the other half, on which their accuracy is measured too.
+fingers train the classifiers, which choose between the pair, and among all the sensors.
+`umg synthesize` sees only the other half, on which their accuracy is measured too.
 """
 
 import argparse
@@ -12,8 +12,9 @@ import json
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -97,12 +98,19 @@ def main() -> None:
     typed = dict(line.split("=") for line in options.dpi)
     dpi = {name: int(typed.get(name, STANDARD_DPI)) for name in files}
 
+    @cache
     def cut(name: str, half: int) -> Grey:
         return np.concatenate([PATCHER.cut(path, dpi[name]).patches for path in files[name][half]])
 
-    known = [cut(name, 0) for name in files]
-    labels = np.repeat(range(len(known)), [len(part) for part in known])
-    judges = [train(np.concatenate(known), labels) for train in (texture_judge, cnn_judge)]
+    @cache
+    def judges(*names: str) -> list[Judge]:
+        known = [cut(name, 0) for name in names]
+        labels = np.repeat(range(len(known)), [len(part) for part in known])
+        return [train(np.concatenate(known), labels) for train in (texture_judge, cnn_judge)]
+
+    def as_target(patches: Grey, target: str, among: Sequence[str]) -> str:
+        shares = [(judge(patches) == among.index(target)).mean() for judge in judges(*among)]
+        return " / ".join(f"{share:.0%}" for share in shares)
 
     rows = []
     for source, target in (pair.split(":") for pair in options.pairs):
@@ -110,11 +118,12 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             given = {side: (files[name][1], dpi[name]) for side, name in sides.items()}
             made, quality = restyle(given, options.overrides, Path(scratch))
-        wanted, stages = list(files).index(target), (cut(source, 1), made, cut(target, 1))
-        shares = [" / ".join(f"{(j(s) == wanted).mean():.0%}" for j in judges) for s in stages]
         kept = [f"{quality[key]:.0%}" for key in ("minutiae_kept", "fine_energy_kept")]
-        rows.append([source, target, *shares, quality["orientation_error_degrees"], *kept])
-    header = ["Source", "Target", "Source's own", "Restyled", "Target's own"]
+        for among in ([source, target], list(files)):
+            shares = [as_target(x, target, among) for x in (cut(source, 1), made, cut(target, 1))]
+            turned = quality["orientation_error_degrees"]
+            rows.append([source, target, len(among), *shares, turned, *kept])
+    header = ["Source", "Target", "Among", "Source's own", "Restyled", "Target's own"]
     header += ["Ridges turned, degrees", "Minutiae kept", "Fine energy kept"]
     print("Patches of real prints classed as the target's, by texture / by a CNN.")
     print(tabulate(rows, header, "github", floatfmt=".1f"))
