@@ -140,6 +140,15 @@ def test_synthesis_and_scores_agree(generator_module, split, tmp_path, monkeypat
 
 
 @needs_cuda
+def test_exact_scores_on_a_gpu_are_the_cpus(split):
+    detector = PatchCnn("test_resnet", 96, steps=6, batch_size=8)
+    detector.fit(split.train, split.val, Runtime(PLAIN))
+    exact = Hardware(accelerator="cuda", exact_scores=True)
+    scores = [detector.score(split.test, Runtime(h)).patches for h in (exact, PLAIN)]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-5)
+
+
+@needs_cuda
 def test_a_graph_goes_on_learning_after_each_validation():
     torch.manual_seed(0)
     module = DetectorModule(PatchNetwork("test_resnet", 96), "adamw", 3e-3, steps=60)

@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
+from multiprocessing import active_children
 
 import pytest
 import torch
@@ -203,6 +205,22 @@ def test_a_disk_without_room_is_named_and_a_repeat_is_right(train, tmp_path, cap
     assert "free some space" in capsys.readouterr().err.splitlines()[-1]
     assert not (run / "metrics.json").exists()
     assert scores(train(*data, f"cache_dir={tmp_path / 'cache'}")) == expected
+
+
+def test_a_disk_that_fills_up_in_training_leaves_no_worker_to_wait_for(train, capsys):
+    before, limits = set(active_children()), resource.getrlimit(resource.RLIMIT_FSIZE)
+    fill = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (0, limits[1]))
+    arguments = ["generator=none", "detector.steps=30", "trainer.checkpoint_seconds=0"]
+    try:
+        with at_call(DetectorModule, "step", 15, fill):
+            train(*arguments, "trainer.workers=1", status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    left = [child for child in set(active_children()) - before if child.daemon]
+    for child in left:
+        child.kill()
+    assert not left
+    assert "free some space" in capsys.readouterr().err.splitlines()[-1]
 
 
 @pytest.mark.parametrize("key", ["output_dir", "cache_dir"])

@@ -147,8 +147,9 @@ def test_a_killed_builder_leaves_no_lock_and_no_half_entry(tmp_path):
     assert sorted(file.name for file in folder.iterdir()) == ["receipt.json", "whole"]
 
 
-def test_ddp_trains_both_modules_and_scores_each_image_once(train):
+def test_ddp_trains_both_modules_and_scores_each_image_once(train, capfd):
     run = train("trainer.devices=2", "detector.steps=12")
+    assert "distributed_backend" not in capfd.readouterr().err
     tested = [row["path"] for row in rows(run / "split.csv") if row["split"] != "train"]
     assert [row["path"] for row in rows(run / "scores.csv")] == tested
     assert np.bincount(np.load(run / "patches/scores.npz")["row"]).tolist() == [2] * len(tested)

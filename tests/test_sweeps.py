@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import yaml
-from commands import metrics, rows, umg, write_print
+from commands import metrics, rows, umg, write_folder, write_print
 from safetensors.numpy import load_file
 
 from umg.detectors.patch_cnn import PatchCnn
@@ -162,6 +162,23 @@ def test_the_comparison_has_four_arms_on_both_tasks_with_intervals(train, capsys
         assert ("Morphological" in str(config["augment"])) == (arm == "strong_augmentation")
         assert (config["generator"]["name"] == "umg") == arm.startswith(("ours", "paper"))
     assert capsys.readouterr().out.count("95% confidence intervals") == 2
+
+
+def test_the_comparison_runs_on_a_folder_and_keeps_its_arms_whole(train, tmp_path, capsys):
+    settings = [*write_folder(tmp_path / "data", subjects=4), "experiment=comparison", "seed=0"]
+    train(*settings, status=1)
+    assert "task=cross_material" in capsys.readouterr().err.splitlines()[-1]
+    settings += ["task=cross_material", "compared.materials=[glue]"]
+    train(*settings, "augment=paper", status=1)
+    assert "strong_augmentation chooses its own augment" in capsys.readouterr().err
+    found = jobs(train(*settings, "arm=no_generator,ours", "augment=paper"))
+    assert [job["held_out"] for job in found.values()] == ["glue", "glue"]
+
+
+def test_a_typed_alpha_is_exact_so_that_a_sweep_over_it_differs_across_sensors(train):
+    sweep = train("-m", "target_sensor=thermal", "alpha=0.5,1")
+    moved = [job["synthesis"]["live"]["style_moved"] for job in jobs(sweep).values()]
+    assert moved[0] != moved[1]
 
 
 def test_the_papers_synthesis_arm_is_the_papers_and_the_fast_recipe_runs(train, capsys):

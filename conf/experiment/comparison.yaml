@@ -3,6 +3,12 @@
 defaults:
   - override /recipe: fast
 
+compared: # each of these also takes a list
+  sensor: each # of cross_material
+  materials: each
+  sources: each
+  targets: each
+
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -9,6 +9,7 @@ synthesis:
   count: 1000
 
 compared:
+  sensor: optical
   materials: [3d_universal_targets, gold_fingers, wood_glue]
   sources: [capacitive, thermal]
   targets: [optical]

@@ -1,6 +1,7 @@
 """From overrides to plain configurations, with each mistake explained in one line."""
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -12,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from umg.cli.arguments import CONF, Request, options
-from umg.cli.overrides import as_lines, expand, read_overrides
+from umg.cli.overrides import Choices, as_lines, expand, read_overrides
 from umg.support.errors import UmgError
 
 Config = dict[str, Any]
@@ -44,6 +45,10 @@ def compose_jobs(name: str, request: Request) -> tuple[list[Composed], bool]:
         multirun = request.multirun or hydra.mode == RunMode.MULTIRUN
         params = [f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items()]
         choices = read_overrides(params, True) | read_overrides(request.settings, multirun)
+        _require_whole_arms(choices)
+        typed = {key.lstrip("+").removeprefix("synthesis.") for key in choices}
+        if "alpha" in typed and "alpha_spread" not in typed:  # they get that one, for every patch
+            choices["synthesis.alpha_spread"] = ["0"]
         jobs = [
             Composed(
                 _resolve(_compose(name, job, request)),
@@ -53,6 +58,14 @@ def compose_jobs(name: str, request: Request) -> tuple[list[Composed], bool]:
             for job in expand(choices)
         ]
     return jobs, multirun
+
+
+def _require_whole_arms(choices: Choices) -> None:
+    """A typed group beats an arm's own choice, and would leave a result under a wrong name."""
+    for arm in set(choices.get("arm", ())) & set(options("arm")):
+        chosen = re.findall(r"override /(\w+):", (CONF / "arm" / f"{arm}.yaml").read_text("utf-8"))
+        if typed := set(chosen) & choices.keys():
+            raise UmgError(f"arm={arm} chooses its own {min(typed)}: leave out one of the two.")
 
 
 def search_path(request: Request) -> list[str]:

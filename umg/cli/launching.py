@@ -20,6 +20,7 @@ from hydra.core.utils import env_override
 from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
 from joblib import cpu_count
+from joblib.externals.loky import get_reusable_executor
 from omegaconf import DictConfig
 
 from umg.cli.arguments import CONF, Request
@@ -106,6 +107,8 @@ class Launcher:
             except Exception as error:  # such as a job that was killed, or no sbatch
                 reason = "it was stopped" if stop_requested() else describe(error)[:300]
                 return [f"The launcher gave up ({reason}): see {folder}, and repeat the command."]
+            if is_local_pool:  # its processes hold their GPUs, which the next launch hands out anew
+                get_reusable_executor(reuse=True).shutdown()
             shutil.rmtree(folder if is_local_pool else batch.folder, ignore_errors=True)
         return failures
 

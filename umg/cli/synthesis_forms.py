@@ -47,7 +47,7 @@ def from_run(job: Composed) -> Path:
     )
     typed = {key.removeprefix("synthesis.") for key in job.overrides} | {"count"}
     changes = {key: value for key, value in job.config["synthesis"].items() if key in typed}
-    settings = build_synthesis(_exact_alpha(trained["synthesis"] | changes, job), data)
+    settings = build_synthesis(trained["synthesis"] | changes, data)
     output = common.output_dir or run.path
     with data.cache.in_use():
         return synthesize_from_run(run, data, settings, _runtime(job.config), output)
@@ -59,7 +59,7 @@ def from_folders(job: Composed) -> Path:
     folders = build("", Folders, {key: config[key] for key in Folders.model_fields})
     patcher = build("patches", Patcher, config["patches"])
     generator = build_generator(config["generator"])
-    settings = build("synthesis", SynthesisSettings, _exact_alpha(config["synthesis"], job))
+    settings = build("synthesis", SynthesisSettings, config["synthesis"])
     if generator is None or settings.materials:
         raise UmgError("content= and style= need generator=umg, and take no synthesis.materials.")
     runtime, cache = _runtime(config), StageCache(common.cache_dir)
@@ -73,13 +73,6 @@ def from_folders(job: Composed) -> Path:
     with cache.in_use():
         content, style = (cut_images(samples, patcher, cache) for samples in sides)
         return restyle_folder(content, style, generator, settings, runtime, cache, output)
-
-
-def _exact_alpha(synthesis: Config, job: Composed) -> Config:
-    """Whoever types an alpha gets that one, unless they ask for a spread too."""
-    typed = {key.removeprefix("synthesis.") for key in job.overrides}
-    is_exact = "alpha" in typed and "alpha_spread" not in typed
-    return synthesis | {"alpha_spread": 0.0} if is_exact else synthesis
 
 
 def _runtime(config: Config) -> Runtime:

@@ -43,7 +43,10 @@ class Protocol(Settings):
                 for fold in self._folds(name, materials_of(chosen), reader.name)
             ]
         if not resolved:
-            raise UmgError("protocol=cross_sensor needs two sensors, or protocol.target_folder.")
+            raise UmgError(
+                "protocol=cross_sensor needs two sensors, or protocol.target_folder. "
+                "A comparison on one sensor takes task=cross_material."
+            )
         return resolved
 
     def choose(self, samples: Sequence[Sample]) -> list[Sample]:

@@ -1,7 +1,6 @@
 """Fingerprint Spoof Buster: a CNN on patches, whose mean score is the image's."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -150,10 +149,8 @@ class PatchCnn(Detector):
             # A last, smaller batch is filled up: a new shape would be compiled and tuned anew.
             padded = data.take(np.resize(np.arange(len(data)), -(-len(data) // size) * size))
             method = compiled(method) if compiles else method
-        # A CPU is quick enough in float32, in which scores do not depend on the batch.
-        precision = hardware.autocast() if on_cuda else nullcontext()
         outputs = []
-        with runtime.stage(title, len(data)) as meter, precision, torch.inference_mode():
+        with runtime.stage(title, len(data)) as meter, hardware.scoring(), torch.inference_mode():
             for batch in OrderedBatches(padded, size).loader(hardware):
                 patches = batch.patches.to(hardware.device, non_blocking=on_cuda)
                 outputs.append(method(network, patches)[: len(data) - meter.patches])

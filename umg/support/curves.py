@@ -3,6 +3,7 @@
 import csv
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,9 @@ class Curves(Logger):
         self.written_at = time.monotonic()
         if self.file is not None and self.points:
             names = sorted({name for point in self.points for name in point})
-            write_csv(self.file, names, (list(map(point.get, names)) for point in self.points))
+            # A second error would stop Lightning from cleaning up after the first.
+            with suppress(OSError) if status == "failed" else nullcontext():
+                write_csv(self.file, names, (list(map(point.get, names)) for point in self.points))
 
 
 def read_points(file: Path) -> list[Point]:

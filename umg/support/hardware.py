@@ -1,7 +1,8 @@
 """The device, and the fastest arithmetic that it supports."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import torch
@@ -22,7 +23,7 @@ from umg.support.settings import Settings
 Network = TypeVar("Network", bound=torch.nn.Module)
 
 MAX_WORKERS = 16
-PIXELS_WORTH_COMPILING = 1e9  # 15,000 patches at 256 px; compiling takes about a minute
+PIXELS_WORTH_COMPILING = 3e9  # 46,000 patches at 256 px; compiling takes about a minute
 
 
 class Hardware(Settings):
@@ -34,6 +35,7 @@ class Hardware(Settings):
     precision: Literal["auto", 32, "32-true", "bf16-mixed"] = "auto"
     compile: Literal["auto"] | bool = "auto"
     fast: bool = True  # False: what is left at "auto" is plain float32, with no compiler or graph
+    exact_scores: bool = False  # score in float32 on a GPU too, as a CPU and ONNX Runtime do
     workers: Literal["auto"] | NonNegativeInt = "auto"
     checkpoint_seconds: NonNegativeFloat = 60
 
@@ -117,7 +119,8 @@ class Hardware(Settings):
     def arithmetic(self) -> tuple[object, ...]:
         """The part of these settings that changes results, if only in their last digits."""
         shared = [self.ranks] * (self.ranks > 1)
-        return self.accelerator, self.bfloat16, self.graphs, self.compile, *shared
+        exact = ["exact"] * (self.exact_scores and self.accelerator == "cuda")
+        return self.accelerator, self.bfloat16, self.graphs, self.compile, *shared, *exact
 
     def compiles(self, pixels: int) -> bool:
         """Whether to compile a stage that will put so many pixels through a network."""
@@ -130,6 +133,19 @@ class Hardware(Settings):
             return nullcontext()
         # A CUDA graph must not hold on to casts of the weights.
         return torch.autocast(self.accelerator, torch.bfloat16, cache_enabled=False)
+
+    @contextmanager
+    def scoring(self) -> Iterator[None]:
+        """In float32, which a CPU is quick enough for, scores do not depend on the batch."""
+        if self.accelerator == "cuda" and not self.exact_scores:
+            with self.autocast():
+                yield
+            return
+        earlier, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+        try:
+            yield
+        finally:
+            torch.backends.cudnn.allow_tf32 = earlier
 
     def place(self, network: Network) -> Network:
         # On Apple's GPU, BatchNorm's gradients are wrong in channels-last (PyTorch issue 175189).

@@ -144,8 +144,9 @@ class _Supervisor(Callback):
     def __init__(self, training: Training, progress: Progress, steps: int) -> None:
         self.training, self.progress, self.steps = training, progress, steps
 
-    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
-        _quieten()  # a rank is a new process
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _quieten()  # a rank is a new process, which begins by unpickling this
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         listen()  # in place of Lightning's handler, which saves nothing and exits with status 0
@@ -187,6 +188,8 @@ class _Supervisor(Callback):
     def on_exception(self, trainer: Trainer, module: LightningModule, error: BaseException) -> None:
         if hasattr(self, "meter"):
             self.meter.bar.close()
+        # The loader's workers ignore signals, so any that are left would keep the process alive.
+        trainer.fit_loop.teardown()
 
     def _agree(self, trainer: Trainer) -> int:
         """What to do before this step. Every rank gets the same answer."""

@@ -174,7 +174,9 @@ class Predictor:
 
 def _hardware(device: str) -> Hardware:
     try:
-        return Hardware.model_validate({"accelerator": device, "compile": False})
+        return Hardware.model_validate(
+            {"accelerator": device, "compile": False, "exact_scores": True}
+        )
     except ValueError:
         raise UmgError(f"--device {device} is not available here: use auto or cpu.") from None
 
