@@ -189,7 +189,7 @@ def test_the_papers_synthesis_arm_is_the_papers_and_the_fast_recipe_runs(train, 
     paper, arm = shown("recipe=paper"), shown("recipe=fast", "arm=paper_synthesis")
     assert (arm["generator"], arm["synthesis"]) == (paper["generator"], paper["synthesis"])
     assert arm["detector"] == shown("recipe=fast")["detector"]
-    assert metrics(train("recipe=fast", "generator.depth=4"))["recipe"] == "fast"
+    assert metrics(train("recipe=fast", "generator.depth=3"))["recipe"] == "fast"
 
 
 def test_real_prints_train_within_a_sensor_and_across_two(train, reference_data):

@@ -13,12 +13,11 @@ patches:
   max_patches: 12
 
 generator:
-  depth: 3
   decoder_width: 16
   discriminator_width: 8
-  crop: 48
   steps: 300
   learning_rate: 2.0e-3
+  lambda_ridges: 1.5 # in so few steps, the discriminator pulls less at the ridges
 
 synthesis:
   count: 1500

@@ -17,19 +17,19 @@ lambda_c: 0.0001
 
 generator:
   encoder: vgg16
-  depth: 4
+  depth: 3
   decoder_width: 32
   discriminator_width: 16
   skips: true
   grain: true
   size: 96
-  crop: 64
-  steps: 3000
+  crop: 48
+  steps: 2000
   learning_rate: 1.0e-3
   decay: true
   lambda_adv: 0.05
   lambda_reconstruction: 1.0
-  lambda_ridges: 1.5
+  lambda_ridges: 5.0
   lambda_texture: 2.0
   residual: true
   shared: true
