@@ -47,6 +47,7 @@ def train(folder: Path, overrides: list[str]) -> None:
     from umg.support.stopping import stop_children
 
     os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & would have it ignored
     with (folder / "output.log").open("w") as log:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
