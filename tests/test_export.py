@@ -113,7 +113,9 @@ def test_the_docs_run_it_with_only_onnx_runtime_and_numpy(run, file):
     image = images_of(run)[0]
     np.save(file.with_name("finger.npy"), image)
     code = f"import sys; sys.modules.update(umg=None, torch=None, cv2=None, PIL=None)\n{source[0]}"
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=file.parent, text=True)
+    command = [sys.executable, "-c", code]
+    printed = subprocess.check_output(command, cwd=file.parent, text=True, stderr=subprocess.STDOUT)
+    assert len(printed.splitlines()) == 1  # no warning
     assert float(printed.split()[1]) == pytest.approx(
         api.Predictor(run).predict(image).score, abs=1e-4
     )

@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -109,7 +110,8 @@ def whole_graph(
     )
     whole = onnx.inliner.inline_local_functions(whole)
     del whole.opset_import[1:]
-    _forget_sources(whole.graph)
+    _forget_sources(whole)
+    _name_types_of_casts(whole)
     metadata = {
         "format": str(FORMAT_VERSION),
         "threshold": repr(model.threshold),
@@ -139,12 +141,30 @@ def _functions(script: Any) -> list[onnx.FunctionProto]:
     return [*script.to_model_proto().functions, script.to_function_proto()]
 
 
-def _forget_sources(graph: onnx.GraphProto) -> None:
-    """The exporters note stack traces, which hold this computer's paths."""
-    for part in (*graph.node, *graph.initializer):
-        part.ClearField("metadata_props")
-        part.ClearField("doc_string")
+def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """A graph, and the bodies of its loops and branches."""
+    yield graph
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                _forget_sources(attribute.g)
+                yield from _graphs(attribute.g)
+
+
+def _forget_sources(model: onnx.ModelProto) -> None:
+    """The exporters note stack traces, which hold this computer's paths."""
+    for graph in _graphs(model.graph):
+        for part in (*graph.node, *graph.initializer):
+            part.ClearField("metadata_props")
+            part.ClearField("doc_string")
+
+
+def _name_types_of_casts(model: onnx.ModelProto) -> None:
+    """ONNX Runtime prints a warning for each CastLike whose type it has to work out."""
+    typed = _graphs(onnx.shape_inference.infer_shapes(model).graph)
+    values = (value for graph in typed for value in (*graph.value_info, *graph.output))
+    types = {value.name: value.type.tensor_type.elem_type for value in values}
+    for node in (node for graph in _graphs(model.graph) for node in graph.node):
+        if node.op_type == "CastLike" and types.get(node.output[0]):
+            node.op_type = "Cast"
+            del node.input[1]
+            node.attribute.append(helper.make_attribute("to", types[node.output[0]]))
