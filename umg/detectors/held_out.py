@@ -37,9 +37,13 @@ class HeldOut:
         return cls(scores.images, data.image_is_spoof, on_target, patches)
 
     @property
+    def is_live_of_sensor(self) -> Flags:
+        """Real lives from the sensor that the model is meant for."""
+        return self.on_target if self.on_target.any() else ~self.is_spoof
+
+    @property
     def lives_of_sensor(self) -> Values:
-        """Of real lives from the sensor that the model is meant for."""
-        return self.images[self.on_target if self.on_target.any() else ~self.is_spoof]
+        return self.images[self.is_live_of_sensor]
 
     def with_patches(self, count: int) -> Self:
         """As if each image had been scored on at most `count` well-spread patches."""

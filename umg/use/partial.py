@@ -27,8 +27,7 @@ def region_floor(model: Model) -> float:
     held_out = model.held_out
     if held_out is None or not held_out.patches.size:
         return 0.0
-    lives = np.isin(held_out.images, held_out.lives_of_sensor) & ~held_out.is_spoof
-    if not lives.any():
+    if not (lives := held_out.is_live_of_sensor).any():
         return 0.0
     worst = -np.sort(-held_out.patches[lives], axis=1)[:, :REGION]
     floor = np.quantile(np.nanmean(worst, axis=1), [1 - FLAGGED_LIVES], method="higher")
