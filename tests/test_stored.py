@@ -11,29 +11,57 @@ from PIL import Image
 from umg import api
 
 
+RELEASES = {
+    "0.1.0": {
+        "patches": [0.19683, 0.26957],
+        "score": 0.2332,
+        "grey": (115.2, 41.3),
+        "ace": "41.67",
+    },
+    "0.2.0": {
+        "patches": [0.39678, 0.32312, 0.41521],
+        "score": 0.1172,
+        "grey": (115.8, 39.9),
+        "ace": "55.56",
+    },
+}
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
+
+
 @pytest.fixture
-def sweep(tmp_path):
+def sweep(tmp_path, release):
     """A fusion of a patch CNN and the quality detector, behind both generators."""
-    with zipfile.ZipFile(ROOT / "tests/stored/0.1.0.zip") as archive:
+    with zipfile.ZipFile(ROOT / f"tests/stored/{release}.zip") as archive:
         archive.extractall(tmp_path / "sweep")
     return tmp_path / "sweep"
 
 
-def test_a_model_of_the_first_release_gives_the_same_score(sweep, tmp_path):
+def test_a_released_model_gives_the_same_score(sweep, release, tmp_path):
     Image.fromarray(ridges(0, 240)).save(image := tmp_path / "print.png")
     scored = api.Run(sweep / "optical-gelatin").score(image)
-    np.testing.assert_allclose(scored.patch_scores, [0.19683, 0.26957], atol=2e-3)
+    np.testing.assert_allclose(scored.patch_scores, RELEASES[release]["patches"], atol=2e-3)
     assert umg("predict", sweep / "optical-gelatin", image, "-o", tmp_path / "scores.csv") == 0
     (row,) = rows(tmp_path / "scores.csv")
-    assert (float(row["score"]), row["decision"]) == (pytest.approx(0.2332, abs=2e-3), "live")
+    assert float(row["score"]) == pytest.approx(RELEASES[release]["score"], abs=2e-3)
+    assert row["decision"] == "live"
 
 
-def test_a_generator_of_the_first_release_restyles_alike(sweep):
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_released_validation_scores_give_the_same_threshold(sweep):
+    predictor = api.Predictor(sweep / "optical-gelatin", fdr=0.2)
+    assert predictor.threshold == pytest.approx(0.441479, abs=1e-6)
+
+
+def test_a_released_generator_restyles_alike(sweep, release):
     content, style = ridges(0, 96)[None], ridges(1, 96)[None] // 2
     made = api.Run(sweep / "optical-gelatin").restyle(content, style, alpha=1)
-    assert (made.mean(), made.std()) == pytest.approx((115.2, 41.3), abs=0.5)
+    assert (made.mean(), made.std()) == pytest.approx(RELEASES[release]["grey"], abs=0.5)
 
 
-def test_a_sweep_of_the_first_release_is_reported(sweep, tmp_path):
+def test_a_released_sweep_is_reported(sweep, release, tmp_path):
     assert umg("report", sweep, "-o", tmp_path / "report") == 0
-    assert "41.67" in (tmp_path / "report/report.html").read_text("utf-8")
+    assert RELEASES[release]["ace"] in (tmp_path / "report/report.html").read_text("utf-8")
