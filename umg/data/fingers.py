@@ -1,12 +1,109 @@
-"""Which images show the same finger, where a data set does not say."""
+"""Which images show the same finger, where a data set does not say.
 
-from collections.abc import Sequence
+One image left out of its group puts that finger on both sides of a split, while merging a few
+fingers costs little. So the grouping errs towards merging.
+"""
 
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from umg.data.finger_candidates import (
+    Name,
+    Pair,
+    equal_pairs,
+    look_alikes,
+    name_neighbours,
+    named_alike,
+)
 from umg.data.store import Print
-from umg.support.cache import StageCache
+from umg.prints.matching import Minutiae, describe, match_score
+from umg.support.cache import StageCache, digest
+from umg.support.files import read_json, write_json
+from umg.support.parallel import map_on_all_cores, progress
+
+VERSION = 1  # raise it when the same prints would give other groups
+ROUNDS = 3
+MIN_SCORE = 1.5  # joins two single prints
+# Larger groups need a better match, which keeps chance matches from chaining.
+SMALLER_POWER, LARGER_POWER = 0.35, 0.15
+CERTAIN_SCORE = 10.0  # joins groups of any size
 
 
 def find_fingers(prints: Sequence[Print], cache: StageCache) -> list[int]:
-    """For each print, the number of its group (0, 1, ... in order of first appearance)."""
-    numbers: dict[str, int] = {}
-    return [numbers.setdefault(item.sample.finger or item.picture, len(numbers)) for item in prints]
+    """For each print, the number of its group (0, 1, ... in order of first appearance).
+
+    Prints with the same `finger` are one group. No other group mixes fingers or subjects.
+    """
+    if all(item.sample.finger for item in prints):
+        return _group(prints, [], {})
+    names = _names(prints)
+    facts = [(p.picture, p.sample.dpi, p.sample.subject, p.sample.finger) for p in prints]
+
+    def build(folder: Path) -> None:
+        write_json(folder / "groups.json", _search(prints, names))
+
+    return read_json(cache.get("fingers", digest(VERSION, facts, names), build) / "groups.json")
+
+
+def _names(prints: Sequence[Print]) -> list[Name]:
+    """Folders are numbered, so that a data set can be moved and keep its place in the cache."""
+    folders: dict[Path, int] = {}
+    return [
+        Name(
+            (sample.sensor, sample.label, sample.material),
+            folders.setdefault(sample.path.parent, len(folders)),
+            sample.path.stem,
+        )
+        for sample in (item.sample for item in prints)
+    ]
+
+
+def _search(prints: Sequence[Print], names: Sequence[Name]) -> list[int]:
+    """Each round looks for matches between the groups that the last one left."""
+    minutiae = list(map_on_all_cores(_describe, prints, "Finding minutiae"))
+    copies = list(equal_pairs(enumerate(item.picture for item in prints)))
+    scores: dict[Pair, float] = {}
+    groups = _group(prints, copies, scores)
+    for seed in progress("Matching fingers", ROUNDS, "round", range(ROUNDS)):
+        for pair in (*name_neighbours(names), *look_alikes(minutiae, groups, seed)):
+            one, other = sorted(pair)
+            if groups[one] != groups[other] and (one, other) not in scores:
+                scores[one, other] = match_score(minutiae[one], minutiae[other])
+        # Always from the start, so that a weak match gives way to a better one found later.
+        matched = _group(prints, copies, scores)
+        groups = _group(prints, [*copies, *named_alike(names, matched)], scores)
+    return groups
+
+
+def _describe(item: Print) -> Minutiae:
+    return describe(*item.read())
+
+
+def _group(
+    prints: Sequence[Print], certain: Iterable[Pair], scores: Mapping[Pair, float]
+) -> list[int]:
+    """Join equal fingers, then the `certain` pairs, then the matches from the best down."""
+    groups = DisjointSet(range(len(prints)))
+    ids = [(item.sample.subject, item.sample.finger) for item in prints]  # valid at groups' roots
+
+    def join(one: int, other: int, despite_ids: bool = False) -> None:
+        both = list(zip(ids[groups[one]], ids[groups[other]], strict=True))
+        if despite_ids or not any(a and b and a != b for a, b in both):
+            groups.merge(one, other)
+            subject, finger = (a or b for a, b in both)
+            ids[groups[one]] = subject, finger
+
+    for pair in equal_pairs([(n, finger) for n, (_, finger) in enumerate(ids) if finger]):
+        join(*pair, despite_ids=True)
+    for pair in certain:
+        join(*pair)
+    matches = (pair for pair, score in scores.items() if score >= MIN_SCORE)
+    for pair in sorted(matches, key=scores.__getitem__, reverse=True):
+        smaller, larger = sorted(map(groups.subset_size, pair))
+        needed = MIN_SCORE * smaller**SMALLER_POWER * larger**LARGER_POWER
+        if scores[pair] >= min(needed, CERTAIN_SCORE):
+            join(*pair)
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(groups[n], len(numbers)) for n in range(len(prints))]
