@@ -31,7 +31,7 @@ SCHEMES: list[Callable[[str], list[str]]] = [
     lambda stem: FIELD.findall(stem)[:-1],  # u01_f_fo_li_01
     lambda stem: FIELD.findall(stem)[-1:],  # 3_12, with the impression first
     lambda stem: WORD.findall(stem)[:-1],  # 12c
-    lambda stem: WORD.findall(stem)[:1] + WORD.findall(stem)[-3:],  # 034.2TrrRmdlItd
+    lambda stem: WORD.findall(stem)[:1] + WORD.findall(stem)[-2:],  # 034.2TrrRmdlItd
 ]
 
 

@@ -23,12 +23,13 @@ from umg.support.cache import StageCache, digest
 from umg.support.files import read_json, write_json
 from umg.support.parallel import map_on_all_cores, progress
 
-VERSION = 1  # raise it when the same prints would give other groups
+VERSION = 3  # raise it when the same prints would give other groups
 ROUNDS = 3
-MIN_SCORE = 1.5  # joins two single prints
-# Larger groups need a better match, which keeps chance matches from chaining.
-SMALLER_POWER, LARGER_POWER = 0.35, 0.15
-CERTAIN_SCORE = 10.0  # joins groups of any size
+MIN_SCORE = 1.3  # joins two single prints
+CERTAIN_SCORE = 7.0  # joins groups of any size
+LARGE_SHARE = 0.25  # of all images: only certain matches make a larger group
+USUAL_SIZE = 8  # images of one finger
+SMALLER_POWER, LARGER_POWER = 0.4, 0.7
 
 
 def find_fingers(prints: Sequence[Print], cache: StageCache) -> list[int]:
@@ -102,8 +103,15 @@ def _group(
     matches = (pair for pair, score in scores.items() if score >= MIN_SCORE)
     for pair in sorted(matches, key=scores.__getitem__, reverse=True):
         smaller, larger = sorted(map(groups.subset_size, pair))
-        needed = MIN_SCORE * smaller**SMALLER_POWER * larger**LARGER_POWER
-        if scores[pair] >= min(needed, CERTAIN_SCORE):
+        if scores[pair] >= _needed_score(smaller, larger, len(prints)):
             join(*pair)
     numbers: dict[int, int] = {}
     return [numbers.setdefault(groups[n], len(numbers)) for n in range(len(prints))]
+
+
+def _needed_score(smaller: int, larger: int, total: int) -> float:
+    """A straggler joins on a weak match. Large groups need more, so chance matches do not chain."""
+    if smaller + larger > max(LARGE_SHARE * total, 2 * USUAL_SIZE):
+        return CERTAIN_SCORE
+    caution = smaller**SMALLER_POWER * max(1, larger / USUAL_SIZE) ** LARGER_POWER
+    return min(MIN_SCORE * caution, CERTAIN_SCORE)
