@@ -8,7 +8,6 @@ whose finger is also in training, when whole groups are drawn until they hold 15
 """
 
 import argparse
-import os
 import shutil
 import tempfile
 import time
@@ -91,5 +90,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # no workers, so this process's clock counts all work
     main()

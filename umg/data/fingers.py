@@ -7,7 +7,9 @@ fingers costs little. So the grouping errs towards merging.
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from joblib import Parallel, delayed
 from scipy.cluster.hierarchy import DisjointSet
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from umg.data.finger_candidates import (
     Name,
@@ -21,7 +23,7 @@ from umg.data.store import Print
 from umg.prints.matching import Minutiae, describe, match_score
 from umg.support.cache import StageCache, digest
 from umg.support.files import read_json, write_json
-from umg.support.parallel import map_on_all_cores, progress
+from umg.support.parallel import progress
 
 VERSION = 3  # raise it when the same prints would give other groups
 ROUNDS = 3
@@ -43,7 +45,8 @@ def find_fingers(prints: Sequence[Print], cache: StageCache) -> list[int]:
     facts = [(p.picture, p.sample.dpi, p.sample.subject, p.sample.finger) for p in prints]
 
     def build(folder: Path) -> None:
-        write_json(folder / "groups.json", _search(prints, names))
+        with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
+            write_json(folder / "groups.json", _search(prints, names))
 
     return read_json(cache.get("fingers", digest(VERSION, facts, names), build) / "groups.json")
 
@@ -63,7 +66,7 @@ def _names(prints: Sequence[Print]) -> list[Name]:
 
 def _search(prints: Sequence[Print], names: Sequence[Name]) -> list[int]:
     """Each round looks for matches between the groups that the last one left."""
-    minutiae = list(map_on_all_cores(_describe, prints, "Finding minutiae"))
+    minutiae = _describe_all(prints)
     copies = list(equal_pairs(enumerate(item.picture for item in prints)))
     scores: dict[Pair, float] = {}
     groups = _group(prints, copies, scores)
@@ -78,8 +81,11 @@ def _search(prints: Sequence[Print], names: Sequence[Name]) -> list[int]:
     return groups
 
 
-def _describe(item: Print) -> Minutiae:
-    return describe(*item.read())
+def _describe_all(prints: Sequence[Print]) -> list[Minutiae]:
+    """In threads, since starting workers costs as much as describing hundreds of prints."""
+    threads = Parallel(-1, "threading", return_as="generator")
+    described = threads(delayed(describe)(*item.read()) for item in prints)
+    return list(progress("Finding minutiae", len(prints), "image", described))
 
 
 def _group(
