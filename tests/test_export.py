@@ -16,7 +16,8 @@ from test_patches import NOT_PRINTS
 from umg import api
 from umg.prints.patches import Patcher, cut_patches
 from umg.use.export.ends import DECISIONS
-from umg.use.export.graph import network_graph, network_of, whole_graph
+from umg.use.export.graph import whole_graph
+from umg.use.export.networks import network_graph, network_of
 from umg.use.export.running import Exported
 
 

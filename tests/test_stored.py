@@ -10,7 +10,6 @@ from PIL import Image
 
 from umg import api
 
-
 RELEASES = {
     "0.1.0": {
         "patches": [0.19683, 0.26957],

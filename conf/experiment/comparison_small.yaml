@@ -2,6 +2,7 @@
 # experiment=comparison, cut down for a CPU. No setting was chosen on these materials or pairs.
 defaults:
   - override /recipe: demo
+  - override /detector: resnet18
 
 recipe:
   detector_steps: 200

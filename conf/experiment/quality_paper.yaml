@@ -5,6 +5,7 @@ defaults:
   - override /protocol: swap
   - override /detector: quality
 
+calibrate: false # the paper's threshold is the LDA's own
 sensor: each
 roots:
   livdet: ${oc.env:UMG_DATA_ROOT,null}

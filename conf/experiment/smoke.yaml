@@ -2,6 +2,7 @@
 # Every stage for a few steps, to try a set-up. Its results mean nothing.
 recipe:
   detector_steps: 2
+  finetuning_steps: 2
   detector_batch_size: 8
 patches:
   max_patches: 2

@@ -3,10 +3,12 @@
 defaults:
   - fast
   - _self_
+  - override /detector: patch_style
 
 recipe:
   name: demo
   detector_steps: 250
+  finetuning_steps: 30 # of detector=patch_style, which starts from a solved head
   detector_batch_size: 32
 
 patches:

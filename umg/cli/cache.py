@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-STAGES = ("simulated", "hashes", "patches", "generators", "synthetic")
+STAGES = ("simulated", "hashes", "patches", "fingers", "styles", "generators", "synthetic")
 
 
 def main(arguments: list[str]) -> int:

@@ -18,8 +18,8 @@ def main(arguments: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="umg export",
-        description="Write a patch CNN as ONNX, with its preprocessing and threshold. "
-        "A grid model takes whole images; any other takes one print's patches.",
+        description="Write a model as ONNX, with its preprocessing and threshold. "
+        "Style and grid models take whole images; any other takes one print's patches.",
     )
     add = parser.add_argument
     add("run", type=user_path, metavar="RUN", help=RUN_HELP)

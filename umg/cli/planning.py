@@ -31,13 +31,14 @@ from umg.prints.patches import Patcher
 from umg.runs.folder import RunFolder
 from umg.runs.tracking import Tracking
 from umg.study.finetuning import load_into
-from umg.study.job import Job
+from umg.study.job import Job, uses_target
 from umg.support.cache import digest, file_digest
 from umg.support.errors import UmgError
 from umg.support.settings import weights_file
 
 log = logging.getLogger(__name__)
 
+VERSION = 2  # raise it when the same settings and data would give another result
 BASELINE = "baseline"  # as init_from: the same sweep's job without a generator
 ROW_KEYS = ("fold", "sensor", "target_sensor")
 OUTPUTS = Path("outputs")
@@ -108,14 +109,14 @@ def _jobs_of(config: Config, launcher: Launcher, indexes: dict[str, Index]) -> I
     for protocol in (found for one in wanted for found in one.resolve(index.samples, reader)):
         data = FingerprintDataModule(reader, protocol, patcher, common.cache_dir, index)
         mixing = build_synthesis(config["synthesis"], data) if enabled else synthesis
-        data_hash = data.key(with_target_lives=enabled or calibrate)
+        data_hash = data.key(with_target_lives=uses_target(detector, generator, calibrate))
         identity = digest(
             protocol.model_dump(include={"name", "split_by", *ROW_KEYS}),
             data_hash,
             generator and [generator.key, mixing],
             [config["detector"], _outside_inputs(config["detector"]), start],
             [common.seed, hardware.arithmetic],
-            *["calibrated"] * calibrate,
+            [calibrate, VERSION],
         )
         resolved = protocol.model_dump(mode="json")
         record = config | {key: resolved[key] for key in ROW_KEYS} | {"protocol": resolved}

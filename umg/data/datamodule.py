@@ -3,12 +3,15 @@
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from umg.data.batches import BalancedBatches, LabelledBatch, OrderedBatches, PairBatch, PairBatches
+from umg.data.drawing import Level, shuffled_groups
 from umg.data.duplicates import without_duplicates
+from umg.data.identifying import lacks_fingers, with_found_fingers
 from umg.data.names import name_key
 from umg.data.pairs import Pairs
 from umg.data.protocol_settings import Protocol
@@ -17,7 +20,7 @@ from umg.data.readers.base import Index, Reader, file_contents
 from umg.data.readers.files import find_images
 from umg.data.readers.published import matches_published
 from umg.data.readers.words import LABEL_WORDS, SPLIT_WORDS
-from umg.data.samples import Label, Sample, SplitName, sensors_of
+from umg.data.samples import Label, Sample, SplitName, groups_of, sensors_of
 from umg.data.store import PatchSet, join, prepare_patches
 from umg.prints.patches import PATCH_SIZE, Patcher
 from umg.support.cache import DEFAULT_CACHE, StageCache, digest
@@ -40,6 +43,15 @@ class PatchSplit:
     def pairs(self, label: Label) -> Pairs:
         """What the generator of one class trains on."""
         return Pairs.within(self.train.usable().labelled(label))
+
+    def halve_target(self) -> tuple["PatchSplit", PatchSet]:
+        """This split with half of the target's subjects, and the other half's lives."""
+        lives, levels = self.target_lives.usable().samples, get_args(Level)
+        drawn = (shuffled_groups(lives, level, "threshold") for level in levels)
+        groups = next((groups for groups in drawn if len(groups) > 1), [])
+        held = {sample for group in groups[1::2] for sample in group}
+        kept = self.target_lives.where(lambda item: item.sample not in held)
+        return replace(self, target_lives=kept), _part(self.target_lives, [*held], "val")
 
 
 class FingerprintDataModule(LightningDataModule):
@@ -93,21 +105,36 @@ class FingerprintDataModule(LightningDataModule):
         return digest(
             [[[known[sample] for sample in part] for part in split] for split in parts],
             [self.patcher.companion_digest(sample.path) for sample in every],
+            # Once its fingers are found, any image may be drawn.
+            [*known.values()] if lacks_fingers(every, self.splits) else None,
             self.patcher,
         )
 
     def prepare(self) -> list[PatchSplit]:
         """Cut the patches, or find them in the cache."""
         patches = join([*map(self._cut_sensor, sensors_of(self.samples)), *self._cut_new_sensor()])
+        splits, every = self.splits, [*self.samples, *self._new_sensor]
+        if lacks_fingers(every, splits):
+            found = with_found_fingers(patches.prints, splits, self.protocol, self.cache)
+            patches = replace(
+                patches, prints=[replace(p, sample=found[p.sample]) for p in patches.prints]
+            )
+            splits = make_splits([found[sample] for sample in every], self.protocol)
         pictures = {item.sample: item.picture for item in patches.usable().prints}
         prepared = []
-        for drawn in self.splits:
+        for drawn in splits:
             split = without_duplicates(drawn, pictures, self.protocol)
             self._require_usable(split.train, "training", pictures)
             if split.test:
                 self._require_usable(split.test, "test", pictures)
             if drawn.target_lives and not any(s in pictures for s in split.target_lives):
                 raise UmgError("None of the target sensor's lives holds a readable fingerprint.")
+            trained = groups_of(split.train)
+            if shared := sum(sample.group in trained for sample in split.val):
+                split.notes.append(
+                    f"{shared} of the data's {len(split.val)} validation images are of training "
+                    "fingers. Validation's rates are optimistic, and those images set no threshold."
+                )
             prepared.append(
                 PatchSplit(
                     train=_part(patches, split.train, "train"),

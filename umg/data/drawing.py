@@ -4,21 +4,45 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
-from umg.data.samples import Sample
+import numpy as np
+from numpy.typing import NDArray
+
+from umg.data.samples import LABELS, Sample
 from umg.support.cache import digest
 
 Level = Literal["subject", "finger", "image"]
 Group = list[Sample]
 
+FEW_SUBJECTS = 3
 MAX_OVERSHOOT = 0.3  # how far a drawn share of a class may exceed the one asked for
+
+
+def group_names(samples: Sequence[Sample], level: Level) -> list[str]:
+    """An image that lacks the level's id goes by its other id, or is a group of its own."""
+    owners = {sample.finger: sample.subject for sample in samples if sample.subject}
+
+    def name(sample: Sample) -> str:
+        if level == "subject" and sample.finger:
+            return sample.subject or owners.get(sample.finger, sample.finger)
+        return "" if level == "image" else sample.group
+
+    return [name(sample) or f"#{number}" for number, sample in enumerate(samples)]
+
+
+def groups_to_leave_out(samples: Sequence[Sample]) -> NDArray[np.int64]:
+    """A number for each image: its subject's or, where a class has few subjects, its finger's."""
+    names = group_names(samples, "subject")
+    classes = Counter(label for label, _ in {*zip((s.label for s in samples), names, strict=True)})
+    if min(classes[label] for label in LABELS) < FEW_SUBJECTS:
+        names = group_names(samples, "finger")
+    return np.unique(names, return_inverse=True)[1]
 
 
 def shuffled_groups(samples: Sequence[Sample], level: Level, seed: object) -> list[Group]:
     """Groups in an order that depends on their names alone, so sensors and folds agree on it."""
     groups: dict[str, Group] = defaultdict(list)
-    for number, sample in enumerate(samples):
-        names = {"subject": sample.subject or sample.finger, "finger": sample.finger, "image": ""}
-        groups[names[level] or f"#{number}"].append(sample)
+    for sample, name in zip(samples, group_names(samples, level), strict=True):
+        groups[name].append(sample)
     return [groups[name] for name in sorted(groups, key=lambda name: digest(seed, name))]
 
 

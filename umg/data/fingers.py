@@ -9,7 +9,7 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 from scipy.cluster.hierarchy import DisjointSet
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+from threadpoolctl import threadpool_limits
 
 from umg.data.finger_candidates import (
     Name,

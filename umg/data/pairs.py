@@ -24,7 +24,7 @@ class Pairs:
         samples = patches.samples
         choices = {
             "materials": [sample.material for sample in samples],
-            "fingers": [s.finger or s.subject or f"#{n}" for n, s in enumerate(samples)],
+            "fingers": [s.group or f"#{n}" for n, s in enumerate(samples)],
             "images": [str(number) for number in range(len(samples))],
         }
         for kind, names in choices.items():

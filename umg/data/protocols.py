@@ -185,17 +185,16 @@ def _draw_test(
 
 
 def _with_validation(known: Samples, test: Samples, protocol: Protocol) -> Split:
-    levels: list[Level] = ["subject", "finger", "image"]
+    """Never by image: a detector knows its training fingers again, and looks perfect on them."""
     lives = [sample for sample in known if sample.label == "live"]
-    for level in levels[levels.index(protocol.split_by) :]:
-        if level != "image" and not all(getattr(sample, level) for sample in lives):
-            continue
+    levels: list[Level] = ["subject", "finger"]
+    for level in (level for level in levels if all(getattr(sample, level) for sample in lives)):
         groups = shuffled_groups(known, level, (protocol.split_seed, "val"))
         if drawn := draw_share(groups, protocol.val_share):
             split = Split(
                 [s for s in known if s not in drawn], [s for s in known if s in drawn], test
             )
-            if level != protocol.split_by:
-                split.notes.append(f"Too few known subjects: validation is drawn by {level}.")
+            if level == "finger":
+                split.notes.append("Too few known subjects: validation is drawn by finger.")
             return split
-    return Split(known, [], test, notes=["Too few images for a validation set."])
+    return Split(known, [], test, notes=["Too few fingers for a validation set."])

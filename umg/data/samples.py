@@ -25,6 +25,11 @@ class Sample:
     split: SplitName = ""
     dpi: int = 500
 
+    @property
+    def group(self) -> str:
+        """What stays on one side of a drawn split: its finger, or failing that its subject."""
+        return self.finger or self.subject
+
     def row(self) -> tuple[str, ...]:
         """The values of `COLUMNS`."""
         return (str(self.path), self.subject, self.sensor, self.label, self.material, self.split)
@@ -33,6 +38,10 @@ class Sample:
 def has_official_split(samples: Iterable[Sample]) -> bool:
     """Whether any image is marked for testing, which no default may then train on."""
     return any(sample.split == "test" for sample in samples)
+
+
+def groups_of(samples: Iterable[Sample]) -> set[str]:
+    return {sample.group for sample in samples} - {""}
 
 
 def sensors_of(samples: Iterable[Sample]) -> list[str]:

@@ -12,7 +12,9 @@ from umg.support.settings import Settings
 SLOPES = (0.05, 20.0)
 MAX_LOGIT = 36.0  # beyond it, float64 cannot tell a score from 1
 MIN_LIVES = 5
-FEWEST_REJECTED = 0.01  # of the sensor's lives
+REJECTED = 0.01  # of the sensor's lives, where the known spoofs lie well above them
+REJECTED_BY_PATCHES = 0.03  # a mean over patches leaves weak spoofs closer to the lives
+REJECTED_ON_TARGET = 0.1  # no spoof of a new sensor is known, and they score lower there
 MOST_REJECTED = 0.2
 
 
@@ -27,21 +29,29 @@ class Calibration(Settings):
 
 
 def fit_calibration(held_out: HeldOut) -> Calibration | None:
-    """Platt scaling on validation, with its threshold kept near the lives. None with too few.
+    """Platt scaling, with the threshold moved to just above the lives. None with too few.
 
-    Validation shows what lives look like, but only the spoofs that are known. So an empty gap
-    between the classes goes to the spoofs. On a new sensor all scores shift, which its lives show.
+    Held-out scores show what lives look like, but only the spoofs that are known. Unknown ones
+    score lower, so the threshold never lies in the gap between the classes.
     """
-    validation = ~held_out.on_target
-    is_spoof, lives = held_out.is_spoof[validation], _logits(held_out.lives_of_sensor)
+    source = ~held_out.on_target
+    is_spoof, lives = held_out.is_spoof[source], _logits(held_out.lives_of_sensor)
     if len(set(is_spoof)) < 2 or len(lives) < MIN_LIVES or np.ptp(lives) == 0:
         return None
-    slope, centre = _platt(_logits(held_out.images[validation]), is_spoof)
-    # A prediction bound, which widens when the lives are few.
-    reach = stats.t.isf(FEWEST_REJECTED, len(lives) - 1) * np.sqrt(1 + 1 / len(lives))
-    highest = max(lives.mean() + reach * lives.std(ddof=1), np.quantile(lives, 1 - FEWEST_REJECTED))
+    slope, balanced = _platt(_logits(held_out.images[source]), is_spoof)
+    if held_out.on_target.any():
+        centre = _above(lives, REJECTED_ON_TARGET)
+    else:
+        share = REJECTED_BY_PATCHES if held_out.patches.size else REJECTED
+        centre = min(_above(lives, share), balanced)
     lowest = np.nextafter(np.quantile(lives, 1 - MOST_REJECTED), np.inf)
-    return Calibration(slope=slope, centre=max(min(centre, highest), lowest))
+    return Calibration(slope=slope, centre=max(centre, lowest))
+
+
+def _above(lives: Values, share: float) -> float:
+    """What that share of new lives will exceed: a prediction bound, wider when they are few."""
+    reach = stats.t.isf(share, len(lives) - 1) * np.sqrt(1 + 1 / len(lives))
+    return float(lives.mean() + reach * lives.std(ddof=1))
 
 
 def _platt(logits: Values, is_spoof: Flags) -> tuple[float, float]:

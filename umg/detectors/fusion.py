@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pydantic import Field, InstanceOf, PositiveFloat
 from scipy import optimize, special
 
-from umg.data.store import PatchSet
-from umg.detectors.interface import Detector, Scores
+from umg.data.store import PatchSet, join
+from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.saved import kind_of, load_detector
 from umg.support.errors import UmgError
 from umg.support.files import read_json, write_json
@@ -46,6 +46,8 @@ class Fusion(Detector):
         self.regularisation = regularisation
         self.weights = np.full(len(self.members), 1 / len(self.members))
         self.fitted_on = 0  # validation images
+        self.target: list[PatchSet] = []
+        self.unseen: Scored | None = None
 
     def parts(self) -> list[Detector]:
         return [self, *(part for member in self.members.values() for part in member.parts())]
@@ -65,10 +67,43 @@ class Fusion(Detector):
             if type(member).start_from is not Detector.start_from:
                 member.start_from(trained.members[name])
 
+    def meet_target(self, lives: PatchSet) -> None:
+        self.target = [lives]
+        for member in self.members.values():
+            member.meet_target(lives)
+
+    def learns_from_target(self) -> bool:
+        return any(member.learns_from_target() for member in self.members.values())
+
     def fit(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
         for name, member in self.members.items():
             log.info("Fusion: training %s.", name)
             member.fit(train, val, runtime)
+        self._fit_weights(val, runtime)
+        self.unseen = self._mix_left_out(train, runtime)
+
+    def left_out(self) -> Scored | None:
+        return self.unseen
+
+    def _mix_left_out(self, train: PatchSet, runtime: Runtime) -> Scored | None:
+        """The images that every member can score as unseen."""
+        parts = [member.left_out() for member in self.members.values()]
+        by_patches = all(part is None or part.scores.patches is not None for part in parts)
+        if by_patches and not self.learns_from_target():
+            return None  # members leave out different patches, and `--patches` needs them mixed
+        columns = []
+        for member, part in zip(self.members.values(), parts, strict=True):
+            known = dict(zip(part.data.prints, part.scores.images, strict=True)) if part else {}
+            for lives in self.target:
+                if not known.keys() >= set(lives.prints):
+                    scores = member.score(lives, runtime).images
+                    known = dict(zip(lives.prints, scores, strict=True)) | known
+            columns.append(known)
+        data = join([train, *self.target]).where(lambda item: all(item in c for c in columns))
+        mixed = self._mix([np.array([known[item] for item in data.prints]) for known in columns])
+        return Scored(data, Scores(mixed)) if data.prints else None
+
+    def _fit_weights(self, val: PatchSet, runtime: Runtime) -> None:
         if len(set(val.image_is_spoof)) < 2:
             log.info("Fusion: there is no validation set with both classes, so weights are equal.")
             return

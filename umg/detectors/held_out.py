@@ -1,4 +1,4 @@
-"""A detector's scores on images that it was not trained on. They are stored with its model."""
+"""A detector's scores on fingers that it was not trained on. They are stored with its model."""
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -24,7 +24,7 @@ class HeldOut:
 
     images: Values
     is_spoof: Flags
-    on_target: Flags  # the target sensor's training lives in `cross_sensor`; the rest is validation
+    on_target: Flags  # the target sensor's lives, in `cross_sensor`
     patches: Values  # each image's best-spread patches in order, then NaN
 
     @classmethod

@@ -1,15 +1,16 @@
 """What the study needs of a detector."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from umg.data.store import PatchSet
+from umg.data.store import PatchSet, Print, join
+from umg.prints.patches import Poses
 from umg.support.errors import UmgError
 from umg.support.files import read_json
 from umg.support.runtime import Runtime
@@ -30,6 +31,34 @@ class Scores:
                 "mend its score(), or lower its learning rate if it diverged."
             )
         return Scores(values, self.patches)
+
+
+class Scored(NamedTuple):
+    data: PatchSet
+    scores: Scores
+
+    @classmethod
+    def by_patches(cls, data: PatchSet, patches: NDArray[np.float64]) -> "Scored":
+        """Each image that has a patch, with their mean score."""
+        data = data.with_patches()
+        return cls(data, Scores(data.mean_per_image(patches), patches))
+
+    def of(self, prints: Collection[Print]) -> "Scored":
+        """Those of its images that are among `prints`."""
+        wanted, images, patches = set(prints), self.scores.images, self.scores.patches
+        kept = np.array([item in wanted for item in self.data.prints], bool)
+        scores = Scores(images[kept], None if patches is None else patches[kept[self.data.owners]])
+        return Scored(self.data.where(wanted.__contains__), scores)
+
+
+def join_scored(*parts: Scored) -> Scored:
+    """Parts that share no image. The result has patch scores if they all do."""
+    patches = [part.scores.patches for part in parts if part.scores.patches is not None]
+    scores = Scores(
+        np.concatenate([part.scores.images for part in parts]),
+        np.concatenate(patches) if len(patches) == len(parts) else None,
+    )
+    return Scored(join([part.data for part in parts]), scores)
 
 
 class Detector(ABC):
@@ -65,6 +94,24 @@ class Detector(ABC):
 
     def check(self) -> None:  # noqa: B027
         """Raise now, before any work, for what would make `fit` fail, such as missing weights."""
+
+    def meet_target(self, lives: PatchSet) -> None:  # noqa: B027
+        """Before `fit`, across sensors: the target's lives. To train on them, see `left_out`."""
+
+    def learns_from_target(self) -> bool:
+        return type(self).meet_target is not Detector.meet_target
+
+    def left_out(self) -> Scored | None:
+        """After `fit`: training images' scores had their finger been left out, where that is cheap.
+
+        They join validation in setting the threshold. A target's live that is not among them
+        counts as unseen.
+        """
+        return None
+
+    def locate(self, item: Print, runtime: Runtime) -> tuple[Poses, NDArray[np.float64]] | None:
+        """Places on one print and their scores, for the heat map of a detector without patches."""
+        return None
 
     def embed(self, data: PatchSet, runtime: Runtime) -> NDArray[np.float32] | None:
         """A feature vector for each patch, if the detector has such a thing."""

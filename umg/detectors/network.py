@@ -1,15 +1,21 @@
 """A timm backbone that classifies one patch."""
 
-import difflib
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import timm
 import torch
 from torch import Tensor, nn
 
 from umg.data.batches import to_images
-from umg.support.errors import UmgError
+from umg.detectors.backbones import (
+    channel_statistics,
+    create_backbone,
+    feature_maps,
+    middle_layers,
+    published_config,
+    shorten_last_layer,
+)
+from umg.detectors.style_head import StyleHead
 
 
 class PatchNetwork(nn.Module):
@@ -25,10 +31,8 @@ class PatchNetwork(nn.Module):
         self.size = size
         published = published_config(backbone)
         options: dict[str, Any] = {"img_size": size} if published.fixed_input_size else {}
-        if weights is not None:
-            options["pretrained_cfg_overlay"] = {"file": str(weights)}
-        self.backbone = timm.create_model(
-            backbone, pretrained or weights is not None, num_classes=2, in_chans=1, **options
+        self.backbone = create_backbone(
+            backbone, pretrained, weights, **options, **self._outputs(backbone)
         )
         self.register_buffer("mean", torch.tensor(published.mean).mean())
         self.register_buffer("std", torch.tensor(published.std).mean())
@@ -41,20 +45,39 @@ class PatchNetwork(nn.Module):
         features = self.backbone.forward_features(self._images(patches))
         return self.backbone.forward_head(features, pre_logits=True).flatten(1).float()
 
+    def _outputs(self, backbone: str) -> dict[str, Any]:
+        return {"num_classes": 2}
+
     def _images(self, patches: Tensor) -> Tensor:
         return (to_images(patches, self.size) - self.mean) / self.std
 
 
-def published_config(backbone: str) -> Any:
-    """timm's description of a backbone, by `<model>` or `<model>.<weights tag>`."""
-    model, _, tag = backbone.partition(".")
-    if not timm.is_model(model):
-        close = difflib.get_close_matches(model, timm.list_models(), 3)
-        fix = f"did you mean {' or '.join(close)}?" if close else "see timm.list_models()."
-        raise UmgError(f"detector.backbone={backbone} is not a timm model: {fix}")
-    tagged = timm.list_pretrained(f"{model}.*")
-    if tag and backbone not in tagged:
-        raise UmgError(
-            f"detector.backbone={backbone} is unknown: use {' or '.join(tagged or [model])}."
-        )
-    return timm.get_pretrained_cfg(backbone) or timm.models.PretrainedCfg()
+class StylePatchNetwork(PatchNetwork):
+    """It classifies the statistics of the middle layers, and has no later ones."""
+
+    def __init__(
+        self,
+        backbone: str,
+        size: int,
+        pretrained: bool = False,
+        weights: Path | None = None,
+        last_blocks: int | None = None,
+    ) -> None:
+        super().__init__(backbone, size, pretrained, weights)
+        shorten_last_layer(self.backbone, last_blocks, "detector")
+        self.head = StyleHead(self.backbone.feature_info.channels())
+
+    def forward(self, patches: Tensor) -> Tensor:
+        return nn.functional.pad(self.head(self.embed(patches))[:, None], (1, 0))
+
+    def embed(self, patches: Tensor) -> Tensor:
+        levels = feature_maps(self.backbone, self._images(patches))
+        return torch.cat([part for level in levels for part in channel_statistics(level)], 1)
+
+    def train(self, mode: bool = True) -> Self:
+        """BatchNorm keeps its pretrained statistics, on which the head was solved."""
+        super().train(mode).backbone.eval()
+        return self
+
+    def _outputs(self, backbone: str) -> dict[str, Any]:
+        return {"features_only": True, "out_indices": middle_layers(backbone)}

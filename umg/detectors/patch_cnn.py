@@ -1,8 +1,9 @@
 """Fingerprint Spoof Buster: a CNN on patches, whose mean score is the image's."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import torch
@@ -14,10 +15,13 @@ from scipy.special import expit
 from torch import Tensor
 
 from umg.data.batches import BalancedBatches, OrderedBatches
-from umg.data.store import PatchSet
-from umg.detectors.interface import Detector, Scores
+from umg.data.drawing import groups_to_leave_out
+from umg.data.store import Indices, PatchSet
+from umg.detectors.backbones import loading_weights, published_config
+from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.module import DetectorModule, OptimizerName
-from umg.detectors.network import PatchNetwork, published_config
+from umg.detectors.network import PatchNetwork, StylePatchNetwork
+from umg.detectors.style_head import StyleHead
 from umg.prints.patches import PATCH_SIZE
 from umg.support.acceleration import compiled
 from umg.support.errors import UmgError
@@ -25,7 +29,9 @@ from umg.support.files import read_json, write_json
 from umg.support.runtime import Runtime
 from umg.support.settings import Share, UserPath, validated, weights_file
 
+ARCHITECTURE = ("backbone", "size", "head", "last_blocks")
 CURVE_PATCHES = 1000  # of validation, for the training curves; fewer in a short training
+DRIFT_PATCHES = 256  # of validation, to see how fine-tuning moves the scores of unseen fingers
 BATCH_PIXELS = {"cpu": 64 * 96**2, "mps": 100 * 224**2, "cuda": 400 * 224**2}
 
 
@@ -46,6 +52,9 @@ class PatchCnn(Detector):
         batch_size: Annotated[int, Field(ge=2)] = 100,
         augment: InstanceOf[Compose] | None = None,
         synthetic_share: Share | None = None,  # of each batch; None draws from all patches alike
+        head: Literal["linear", "style"] = "linear",
+        head_patches: PositiveInt = 4000,  # that a style head is solved on
+        last_blocks: PositiveInt | None = None,  # of the last layer that a style head reads
     ) -> None:
         published_config(backbone)
         self.backbone, self.size, self.pretrained, self.weights = (
@@ -57,7 +66,9 @@ class PatchCnn(Detector):
         self.optimizer, self.learning_rate = optimizer, learning_rate
         self.finetune_factor, self.synthetic_share = finetune_factor, synthetic_share
         self.steps, self.batch_size, self.augment = steps, batch_size, augment
+        self.head, self.head_patches, self.last_blocks = head, head_patches, last_blocks
         self.network: PatchNetwork | None = None
+        self.unseen: Scored | None = None
 
     def check(self) -> None:
         patch = np.zeros((PATCH_SIZE, PATCH_SIZE), np.uint8)
@@ -77,36 +88,62 @@ class PatchCnn(Detector):
         if not isinstance(trained, PatchCnn):
             raise UmgError(f"init_from holds a {type(trained).__name__}, which is not a CNN.")
         self.backbone, self.size, self.network = trained.backbone, trained.size, trained.network
+        self.head, self.last_blocks = trained.head, trained.last_blocks
         self.learning_rate *= self.finetune_factor
 
     def fit(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
         torch.manual_seed(runtime.seed)
-        self.network = (self.network or self._new_network()).train()
+        is_new, self.network = self.network is None, self.network or self._new_network()
+        if is_new and isinstance(self.network, StylePatchNetwork):
+            self._solve_then_train(self.network.head, train, val, runtime)
+        else:
+            self._train(train, val, runtime)
+
+    def left_out(self) -> Scored | None:
+        return self.unseen
+
+    def _solve_then_train(
+        self, head: StyleHead, train: PatchSet, val: PatchSet, runtime: Runtime
+    ) -> None:
+        solved_on = train.take(_draw_images(train, self.head_patches, runtime.seed))
+        styles = torch.from_numpy(self._infer(solved_on, runtime, "Measuring styles", embeds=True))
+        groups = groups_to_leave_out(train.samples)[solved_on.owners]
+        left_out = head.cpu().fit(styles, solved_on.patch_is_spoof, groups)
+        probe = _balanced_sample(val, DRIFT_PATCHES)
+        before = self._logits(probe, runtime) if len(probe) else None
+        self._train(train, val, runtime)
+        if before is not None:
+            # Those scores are from before the fine-tuning, so they follow validation's drift.
+            line = np.linalg.lstsq(np.vander(before, 2), self._logits(probe, runtime))[0]
+            real = np.flatnonzero(~solved_on.synthetic)
+            moved = expit(np.polyval(line, left_out[real]))
+            self.unseen = Scored.by_patches(solved_on.take(real), moved)
+
+    def _train(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
+        assert self.network is not None
         batches = BalancedBatches(
             train, self.batch_size, self.steps, runtime.seed, self.augment, self.synthetic_share
         )
         sample = _balanced_sample(val, min(CURVE_PATCHES, self.steps * self.batch_size // 16))
         runtime.fit(
             "detector",
-            DetectorModule(self.network, self.optimizer, self.learning_rate, self.steps),
+            DetectorModule(self.network.train(), self.optimizer, self.learning_rate, self.steps),
             batches.loader(runtime.hardware),
             self.batch_size,
             OrderedBatches(sample, self.batch_size).loader(runtime.hardware),
         )
 
     def score(self, data: PatchSet, runtime: Runtime) -> Scores:
-        compiles = runtime.hardware.compiles(len(data) * self.size**2)
-        logits = self._infer(PatchNetwork.forward, data, runtime, "Scoring", compiles)
-        # In float32, confident patches would all tie at 1.
-        patches = expit(logits[:, 1].astype(np.float64) - logits[:, 0])
+        patches = expit(self._logits(data, runtime))
         return Scores(data.mean_per_image(patches), patches)
 
     def embed(self, data: PatchSet, runtime: Runtime) -> NDArray[np.float32]:
-        return self._infer(PatchNetwork.embed, data, runtime, "Embedding")
+        return self._infer(data, runtime, "Embedding", embeds=True)
 
     def save(self, folder: Path) -> None:
         assert self.network is not None
-        write_json(folder / "network.json", {"backbone": self.backbone, "size": self.size})
+        stored = {key: getattr(self, key) for key in ARCHITECTURE}
+        write_json(folder / "network.json", stored)
         tensors = self.network.state_dict()
         (folder / "network.safetensors").write_bytes(
             save({name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()})
@@ -115,36 +152,33 @@ class PatchCnn(Detector):
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = read_json(folder / "network.json")
-        detector = cls(backbone=stored["backbone"], size=stored["size"])
+        detector = cls(**{key: stored[key] for key in ARCHITECTURE if key in stored})
         detector.network = detector._new_network()
         detector.network.load_state_dict(load_file(folder / "network.safetensors"))
         return detector
 
     def _new_network(self) -> PatchNetwork:
-        try:
-            return PatchNetwork(self.backbone, self.size, self.pretrained, self.weights)
-        except Exception as error:  # the hub's errors share no base class
-            if not self.pretrained and self.weights is None:
-                raise
-            raise UmgError(
-                f"The weights of {self.backbone} could not be loaded from "
-                f"{self.weights or 'the hub'} ({type(error).__name__}): pass its model.safetensors "
-                "as detector.weights=FILE, or detector.pretrained=false to train from scratch."
-            ) from error
+        arguments = self.backbone, self.size, self.pretrained, self.weights
+        loads = self.pretrained or self.weights is not None
+        with loading_weights(self.backbone, self.weights, "detector") if loads else nullcontext():
+            if self.head == "style":
+                return StylePatchNetwork(*arguments, self.last_blocks)
+            return PatchNetwork(*arguments)
+
+    def _logits(self, data: PatchSet, runtime: Runtime) -> NDArray[np.float64]:
+        """In float64, since in float32 confident patches would all score 1."""
+        logits = self._infer(data, runtime, "Scoring")
+        return logits[:, 1].astype(np.float64) - logits[:, 0]
 
     def _infer(
-        self,
-        method: Callable[[PatchNetwork, Tensor], Tensor],
-        data: PatchSet,
-        runtime: Runtime,
-        title: str,
-        compiles: bool = False,
+        self, data: PatchSet, runtime: Runtime, title: str, embeds: bool = False
     ) -> NDArray[np.float32]:
         assert self.network is not None
         hardware, on_cuda = runtime.hardware, runtime.hardware.accelerator == "cuda"
         network = hardware.place(self.network).eval()
         size = max(1, BATCH_PIXELS[hardware.accelerator] // self.size**2)
-        padded = data
+        method: Callable[..., Tensor] = type(network).embed if embeds else type(network).forward
+        compiles, padded = not embeds and hardware.compiles(len(data) * self.size**2), data
         if on_cuda and len(data) > size:
             # A last, smaller batch is filled up: a new shape would be compiled and tuned anew.
             padded = data.take(np.resize(np.arange(len(data)), -(-len(data) // size) * size))
@@ -156,6 +190,20 @@ class PatchCnn(Detector):
                 outputs.append(method(network, patches)[: len(data) - meter.patches])
                 meter.update(len(outputs[-1]))
         return torch.cat(outputs).cpu().numpy()
+
+
+def _draw_images(patches: PatchSet, count: int, seed: int) -> Indices:
+    """About `count` patches, as many of one class as of the other: real ones by whole images."""
+    rng = np.random.default_rng(seed)
+    turns = np.where(
+        patches.synthetic, rng.random(len(patches)), rng.random(len(patches.prints))[patches.owners]
+    )
+    drawn = []
+    for is_spoof in (False, True):
+        own = np.flatnonzero(patches.patch_is_spoof == is_spoof)
+        last = np.sort(turns[own])[: count // 2 + 1][-1]
+        drawn.append(own[turns[own] <= last])
+    return np.sort(np.concatenate(drawn))
 
 
 def _balanced_sample(patches: PatchSet, count: int) -> PatchSet:

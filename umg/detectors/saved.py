@@ -14,12 +14,13 @@ from umg.prints.patches import Patcher
 from umg.support.errors import UmgError
 from umg.support.files import atomic_folder, read_json, write_json
 
-FORMAT_VERSION = 2  # 1 had no calibration and no held-out scores
+FORMAT_VERSION = 3  # 1 had no calibration and no held-out scores; 2 had no style heads
 HELD_OUT = "held_out.safetensors"
 # By name, since fusion saves its members through this module.
 BUILT_IN = {
     "patch_cnn": "umg.detectors.patch_cnn.PatchCnn",
     "quality": "umg.detectors.quality.detector.QualityLda",
+    "style": "umg.detectors.style.detector.StyleDetector",
     "fusion": "umg.detectors.fusion.Fusion",
 }
 

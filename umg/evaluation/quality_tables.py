@@ -52,7 +52,7 @@ def draw_subset_curves(results: Sequence[Result], file: Path) -> None:
         axes.set(
             title=f"Best subset of each size; the chosen one is ringed. Data: {origin}.",
             xlabel="Measures in the subset",
-            ylabel="Leave-one-out ACE % on the development set",
+            ylabel="Development ACE %, each finger left out",
         )
         axes.set_ylim(bottom=0)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -105,7 +105,7 @@ def _subset_table(results: Sequence[Result], origin: str) -> Table:
         f"Chosen quality measures (Galbally et al., Table 4). Data: {origin}.",
         ["Development set", *(measure.upper() for measure in MEASURES), "ACE %"],
         rows,
-        ["ACE is leave-one-out on the set that chose the subset, so it is optimistic."],
+        ["ACE leaves out each finger of the set that chose the subset, so it is optimistic."],
     )
 
 

@@ -4,12 +4,13 @@ import copy
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from umg.data.datamodule import PatchSplit
 from umg.data.samples import COLUMNS
-from umg.data.store import name_non_responses
+from umg.data.store import join, name_non_responses
 from umg.detectors.calibration import Calibration, fit_calibration
 from umg.detectors.held_out import HeldOut
 from umg.detectors.interface import Detector
@@ -87,11 +88,18 @@ def _train_and_test(
     # Below the job's own, so that both directions of a swap last until the job is finished.
     checkpoints = job.run.checkpoints / run.path.relative_to(job.run.path)
     loggers = partial(job_log.loggers, run.path)
-    runtime = Runtime(job.hardware, job.seed, loggers, checkpoints, job.identity)
+    runtime = Runtime(
+        job.hardware, job.seed, loggers, checkpoints, job.identity, cache=job.data.cache
+    )
     seen = Seen()
     if job.init_from is not None:
         seen = start_from_run(detector, job.init_from, split, job.data)
-    _record_split(split, job.uses_target, run.path)
+    held_back = split.target_lives.where(lambda _: False)
+    if job.generator is not None and job.calibrate:
+        # A generator cannot leave a finger out, so the lives that set the threshold stay from it.
+        split, held_back = split.halve_target()
+    recorded = replace(split, val=join([split.val, held_back]))
+    _record_split(recorded, job.uses_target, run.path)
     train, val = split.train.usable(), split.val.usable()
     target_lives = split.target_lives.usable().where(lambda _: job.uses_target)
     seen = seen.plus([*train.prints, *target_lives.prints], job.data.population)
@@ -101,9 +109,13 @@ def _train_and_test(
         wrapper = Wrapper(job.generator, job.synthesis, runtime, job.data.cache)
         train, val, fidelity = wrapper.training_data(split, run)
 
+    if target_lives.prints:
+        detector.meet_target(target_lives)
     detector.fit(train, val, runtime)
-    on_val = score(detector, val, runtime)
-    held_out = held_out_scores(on_val, score(detector, target_lives, runtime))
+    on_val = score(detector, join([val, held_back]), runtime)
+    for_threshold = target_lives.where(lambda _: not held_back.prints)
+    target = job.data.protocol.target_sensor
+    held_out = held_out_scores(detector, train, on_val, for_threshold, target, runtime)
     model = Model(
         detector,
         job.data.patcher,
@@ -116,13 +128,16 @@ def _train_and_test(
     model.save(run.path / "model")
     seen.save(run.path)
 
-    write_score_files(model, split, on_val, score(detector, split.test.usable(), runtime), run.path)
+    write_score_files(
+        model, recorded, on_val, score(detector, split.test.usable(), runtime), run.path
+    )
     save_embeddings(detector, train, split.test, seen, runtime, run.path, job.data.reader.origin)
     write_json(run.path / "timings.json", runtime.timings)
     metrics = summarise(read_scores(run.path / "scores.csv"), seen.materials)
     if "validation" in metrics:
         source = "the source sensor" if split.target_lives.prints else "the training side"
-        metrics["validation"]["source"] = source + ", restyled" * bool(val.synthetic.any())
+        remarks = {"restyled": val.synthetic.any(), "with target lives": held_back.prints}
+        metrics["validation"]["source"] = ", ".join([source, *filter(remarks.get, remarks)])
     return metrics | {
         "patches": {
             "train_real": int((~train.synthetic).sum()),
@@ -140,7 +155,7 @@ def _train_and_test(
 
 def _calibration(held_out: HeldOut | None, notes: list[str]) -> Calibration | None:
     if (calibration := fit_calibration(held_out) if held_out else None) is None:
-        notes.append("The scores are not calibrated: there are too few validation images.")
+        notes.append("The scores are not calibrated: too few fingers could be held out.")
         log.info(notes[-1])
     return calibration
 
@@ -150,7 +165,8 @@ def _record_split(split: PatchSplit, uses_target: bool, folder: Path) -> None:
     if uses_target and split.target_lives.prints:
         parts["target"] = split.target_lives
     prints = [item for part in parts.values() for item in part.prints]
-    write_csv(folder / "split.csv", COLUMNS, (item.sample.row() for item in prints))
+    rows = ((*item.sample.row(), item.sample.group) for item in prints)
+    write_csv(folder / "split.csv", (*COLUMNS, "finger"), rows)
     log.info("Images: %s.", ", ".join(f"{len(p.prints)} {name}" for name, p in parts.items()))
     for note in split.notes:
         log.info(note)

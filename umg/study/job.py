@@ -13,6 +13,11 @@ from umg.runs.tracking import Tracking
 from umg.support.hardware import Hardware
 
 
+def uses_target(detector: Detector, generator: GeneratorSettings | None, calibrate: bool) -> bool:
+    """Whether a job looks at the target sensor's training lives, in `cross_sensor`."""
+    return generator is not None or calibrate or detector.learns_from_target()
+
+
 @dataclass(frozen=True)
 class Job:
     data: FingerprintDataModule
@@ -33,8 +38,7 @@ class Job:
 
     @property
     def uses_target(self) -> bool:
-        """Whether it looks at the target sensor's training lives, in `cross_sensor`."""
-        return self.generator is not None or self.calibrate
+        return uses_target(self.detector, self.generator, self.calibrate)
 
     @property
     def inputs(self) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """Scoring a trained detector into a run's files."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from umg.data.datamodule import PatchSplit
+from umg.data.samples import groups_of
 from umg.data.store import PatchSet, join
 from umg.detectors.held_out import HeldOut
-from umg.detectors.interface import Detector, Scores
+from umg.detectors.interface import Detector, Scored, Scores, join_scored
 from umg.detectors.saved import Model
 from umg.evaluation.scores import write_scores
 from umg.runs.seen import Seen
@@ -18,20 +18,34 @@ from umg.support.runtime import Runtime
 EMBEDDINGS_PER_GROUP = 150
 
 
-class Scored(NamedTuple):
-    data: PatchSet
-    scores: Scores
-
-
 def score(detector: Detector, data: PatchSet, runtime: Runtime) -> Scored:
     if not data.prints:
         return Scored(data, Scores(np.empty(0), np.empty(0)))
     return Scored(data, detector.score(data, runtime).require_valid(data, type(detector).__name__))
 
 
-def held_out_scores(val: Scored, target_lives: Scored) -> HeldOut | None:
-    data, scores = _joined(val, target_lives)
-    on_target = np.arange(len(data.prints)) >= len(val.data.prints)
+def held_out_scores(
+    detector: Detector,
+    train: PatchSet,
+    val: Scored,
+    target_lives: PatchSet,
+    target_sensor: str | None,
+    runtime: Runtime,
+) -> HeldOut | None:
+    """Every score that its own finger did not shape, the test images' apart."""
+    trained = groups_of(train.samples)
+    unseen = [
+        item
+        for item in val.data.prints
+        if item.sample.group not in trained or item.sample.sensor == target_sensor
+    ]
+    parts, scored = [val.of(unseen)], set()
+    if (left_out := detector.left_out()) is not None:
+        parts.append(left_out.of([*train.prints, *target_lives.prints]))
+        scored = set(left_out.data.prints)
+    parts.append(score(detector, target_lives.where(lambda item: item not in scored), runtime))
+    data, scores = join_scored(*parts)
+    on_target = np.array([sample.sensor == target_sensor for sample in data.samples], bool)
     return HeldOut.of(data, scores, on_target) if data.prints else None
 
 
@@ -40,7 +54,7 @@ def write_score_files(
 ) -> None:
     """scores.csv, and the patches' scores as the detector gave them."""
     everything = [*split.val.prints, *split.test.prints]
-    data, scores = _joined(val, test)
+    data, scores = join_scored(val, test)
     if data.prints and scores.patches is not None:
         rows = {item: row for row, item in enumerate(everything)}
         image = np.array([rows[item] for item in data.prints])[data.owners]
@@ -50,15 +64,6 @@ def write_score_files(
         )
     scored = dict(zip(data.prints, model.calibrated(scores.images).tolist(), strict=True))
     write_scores(run / "scores.csv", [(p.sample, scored.get(p), p.status) for p in everything])
-
-
-def _joined(*parts: Scored) -> Scored:
-    patches = [part.scores.patches for part in parts if part.scores.patches is not None]
-    scores = Scores(
-        np.concatenate([part.scores.images for part in parts]),
-        np.concatenate(patches) if len(patches) == len(parts) else None,
-    )
-    return Scored(join([part.data for part in parts]), scores)
 
 
 def save_embeddings(

@@ -76,6 +76,12 @@ class StageCache:
                 put_in_place(draft, folder)
         return folder
 
+    def open(self, stage: str, key: str) -> Path:
+        """The folder of an entry that grows, whose user checks each file as it is read."""
+        self._create()
+        (folder := self.folder(stage, key)).mkdir(parents=True, exist_ok=True)
+        return folder
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Keep `clear` away from a running job."""

@@ -10,8 +10,10 @@ from umg.support.parallel import progress
 class Meter:
     """A stage's progress, and its speed once its first batches have compiled and tuned kernels."""
 
-    def __init__(self, title: str, patches: int, hardware: Hardware, shown: bool = True) -> None:
-        self.bar, self.hardware = progress(title, patches, "patch", shown=shown), hardware
+    def __init__(
+        self, title: str, patches: int, hardware: Hardware, shown: bool = True, unit: str = "patch"
+    ) -> None:
+        self.bar, self.hardware = progress(title, patches, unit, shown=shown), hardware
         self.warmup = GRAPH_WARMUP + 2 if hardware.accelerator == "cuda" else 1
         self.batches = self.patches = self.warmup_patches = 0
         self.total = patches

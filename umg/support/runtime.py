@@ -1,4 +1,4 @@
-"""What a stage runs with: hardware, seed, loggers and a place for checkpoints."""
+"""What a stage runs with: hardware, seed, loggers, the cache and a place for checkpoints."""
 
 import tempfile
 from collections import Counter
@@ -11,6 +11,7 @@ from typing import Any
 from pytorch_lightning.loggers import Logger
 from torch.utils.data import DataLoader
 
+from umg.support.cache import StageCache
 from umg.support.hardware import Hardware
 from umg.support.meter import Meter
 from umg.support.stepping import SteppedModule
@@ -25,11 +26,12 @@ class Runtime:
     checkpoints: Path | None = None  # None: an interrupted training is lost
     key: str = ""  # a hash of what the trainings depend on; other checkpoints are not resumed
     timings: list[dict[str, Any]] = field(default_factory=list)
+    cache: StageCache | None = None  # None: nothing is kept on disk
     _fits: Counter[str] = field(default_factory=Counter)
 
     @contextmanager
-    def stage(self, title: str, patches: int) -> Iterator[Meter]:
-        meter = Meter(title, patches, self.hardware)
+    def stage(self, title: str, patches: int, unit: str = "patch") -> Iterator[Meter]:
+        meter = Meter(title, patches, self.hardware, unit=unit)
         with meter.bar:
             yield meter
         self.timings.append({"stage": title, **meter.timing()})

@@ -49,7 +49,7 @@ def _draw_print(figure: SubFigure, explanation: Explanation) -> None:
     if scores is None:
         panel.imshow(explanation.image, "gray", vmin=0, vmax=255)
         return
-    poses = explanation.prediction.poses
+    poses = explanation.poses
     panel.imshow(heat_map(explanation.image, poses, scores))
     is_spoof = scores >= explanation.threshold
     for chosen, marker, colour in ((~is_spoof, "o", LIVE), (is_spoof, "X", SPOOF)):

@@ -12,7 +12,9 @@ from umg.support.errors import UmgError
 
 log = logging.getLogger(__name__)
 
-NO_HELD_OUT = "This model holds no validation scores (it is from umg 0.1, or from protocol=swap)"
+NO_HELD_OUT = (
+    "This model holds no validation scores (it is from umg 0.1, or its run had no validation)"
+)
 
 
 def with_patches(model: Model, count: int) -> Model:

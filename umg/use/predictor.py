@@ -195,5 +195,5 @@ class _QuietRuntime(Runtime):
     """A stream has one progress bar, and keeps no timings."""
 
     @contextmanager
-    def stage(self, title: str, patches: int) -> Iterator[Meter]:
+    def stage(self, title: str, patches: int, unit: str = "patch") -> Iterator[Meter]:
         yield _Counter()

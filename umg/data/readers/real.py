@@ -21,7 +21,11 @@ class Identity:
     @property
     def finger_id(self) -> str:
         """The finger across the whole set."""
-        return f"{self.subject}/{self.finger}" if self.subject and self.finger else self.finger
+        # A run's split.csv, read as a manifest, names the subject in its fingers already.
+        is_whole = re.match(rf"{re.escape(self.subject)}([/_]|$)", self.finger)
+        if self.subject and self.finger and not is_whole:
+            return f"{self.subject}/{self.finger}"
+        return self.finger
 
 
 class SubjectPattern:

@@ -1,11 +1,12 @@
 """One sensor's classifier: the chosen measures, and their LDA."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
+from umg.data.store import Indices
 from umg.detectors.quality.lda import Development, Discriminant, Labels, Subset, Trial, Values
 from umg.prints.quality import MEASURES
 
@@ -15,14 +16,17 @@ class Classifier:
     subset: Subset
     discriminant: Discriminant
     trials: Sequence[Trial] = ()  # best first; a saved model keeps none
-    samples: int = 0
+    left_out: Values = field(default_factory=lambda: np.empty(0))  # each sample's log-odds
 
     @classmethod
-    def train(cls, features: Values, is_spoof: Labels, subset: Subset | None) -> Self:
+    def train(
+        cls, features: Values, is_spoof: Labels, groups: Indices, subset: Subset | None
+    ) -> Self:
         """With the best of all subsets, unless one is given."""
-        development = Development(features, is_spoof)
+        development = Development(features, is_spoof, groups)
         trials = development.search() if subset is None else [development.trial(subset)]
-        return cls(trials[0].subset, development.fit(trials[0].subset), trials, len(features))
+        best = trials[0].subset
+        return cls(best, development.fit(best), trials, development.leave_one_out(best))
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Mapping[str, float]]) -> Self:
@@ -43,7 +47,7 @@ class Classifier:
         best = {len(trial.subset): trial for trial in reversed(self.trials)}
         return {
             **_described(self.trials[0]),
-            "development_samples": self.samples,
+            "development_samples": len(self.left_out),
             "best_by_size": [_described(best[size]) for size in sorted(best)],
         }
 

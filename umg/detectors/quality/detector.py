@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
+from umg.data.drawing import groups_to_leave_out
 from umg.data.samples import LABELS
 from umg.data.store import Indices, PatchSet
-from umg.detectors.interface import Detector, Scores, data_origin
+from umg.detectors.interface import Detector, Scored, Scores, data_origin
 from umg.detectors.quality.classifier import Classifier, as_subset, names_of
 from umg.detectors.quality.features import image_features, patch_features
 from umg.detectors.quality.lda import MIN_PER_CLASS, Subset, Values, spoofness
@@ -54,6 +55,7 @@ class QualityLda(Detector):
         self.kept: dict[str, Subset] = {}
         self.on_patches = False
         self.classifiers: dict[str, Classifier] = {}
+        self.unseen: Scored | None = None
 
     def fit(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
         self.on_patches = bool(train.synthetic.any())
@@ -61,25 +63,33 @@ class QualityLda(Detector):
             train = train.take(self._draw_patches(train, runtime.seed))
         sensors = self._sensors(train)
         is_spoof = train.patch_is_spoof if self.on_patches else train.image_is_spoof
-        groups = {str(sensor): sensors == sensor for sensor in np.unique(sensors)}
-        for sensor, rows in groups.items():
-            self._require_both_classes(sensor, is_spoof[rows], len(groups) > 1)
-        features = self._features(train)
-        self.classifiers = {
-            sensor: Classifier.train(
-                features[rows], is_spoof[rows], self.kept.get(sensor, self.subset)
+        fingers = groups_to_leave_out(train.samples)[train.owners if self.on_patches else ...]
+        rows_of = {str(sensor): sensors == sensor for sensor in np.unique(sensors)}
+        for sensor, rows in rows_of.items():
+            self._require_both_classes(sensor, is_spoof[rows], fingers[rows], len(rows_of) > 1)
+        features, log_odds = self._features(train), np.empty(len(sensors))
+        self.classifiers = {}
+        for sensor, rows in rows_of.items():
+            classifier = self.classifiers[sensor] = Classifier.train(
+                features[rows], is_spoof[rows], fingers[rows], self.kept.get(sensor, self.subset)
             )
-            for sensor, rows in groups.items()
-        }
-        for sensor, classifier in self.classifiers.items():
+            log_odds[rows] = classifier.left_out
             log.info(
-                "Quality measures%s: %s. Leave-one-out ACE is %.2f%% on %d %s.",
+                "Quality measures%s: %s. Leaving out each finger, ACE is %.2f%% on %d %s.",
                 sensor and f" of {sensor}",
                 ", ".join(names_of(classifier.subset)),
                 100 * classifier.trials[0].ace,
-                classifier.samples,
+                len(classifier.left_out),
                 self._unit,
             )
+        scores, real = spoofness(log_odds), np.flatnonzero(~train.synthetic)
+        if self.on_patches:
+            self.unseen = Scored.by_patches(train.take(real), scores[real])
+        else:
+            self.unseen = Scored(train, Scores(scores))
+
+    def left_out(self) -> Scored | None:
+        return self.unseen
 
     def score(self, data: PatchSet, runtime: Runtime) -> Scores:
         scores = spoofness(self._contributions(data).sum(axis=1))
@@ -184,11 +194,13 @@ class QualityLda(Detector):
             log.info("Drew %d of %d patches (detector.max_patches).", len(drawn), len(train))
         return drawn
 
-    def _require_both_classes(self, sensor: str, is_spoof: NDArray[np.bool_], pool: bool) -> None:
-        for label, count in zip(LABELS, np.bincount(is_spoof, minlength=2), strict=True):
-            if count < MIN_PER_CLASS:
+    def _require_both_classes(
+        self, sensor: str, is_spoof: NDArray[np.bool_], fingers: Indices, pooled: bool
+    ) -> None:
+        for label, rows in zip(LABELS, (~is_spoof, is_spoof), strict=True):
+            if (count := len(set(fingers[rows]))) < MIN_PER_CLASS:
+                pool = ", or pool the sensors with detector.per_sensor=false" if pooled else ""
                 raise UmgError(
-                    f"Leave-one-out needs {MIN_PER_CLASS} {label} training {self._unit}, and "
-                    f"{sensor or 'the data'} has {count}: add some"
-                    f"{', or pool the sensors with detector.per_sensor=false' * pool}."
+                    f"Leave-one-out needs {MIN_PER_CLASS} {label} training fingers, and "
+                    f"{sensor or 'the data'} has {count}: add some{pool}."
                 )

@@ -1,4 +1,4 @@
-"""A patch CNN as one ONNX file."""
+"""A model as one ONNX file."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""What a graph holds before and after the network: `Patcher`'s grid, and `Predictor`'s decision."""
+"""What a graph holds before and after the network: the grid or the finger's box, and the decision."""
 
 import numpy as np
 from onnxscript import opset18 as op
@@ -81,17 +81,41 @@ def _at_least_one(array: Array) -> Array:
 
 
 @scripted
+def _image_and_mask(images: Array, number: Array, dpi: Array) -> tuple[Array, Array]:
+    """At working resolution."""
+    resampled = dpi > MAX_NATIVE_DPI
+    original = as_float(op.Gather(images, number))
+    image = to_standard_dpi(original, op.Where(resampled, dpi, STANDARD_DPI))
+    return image, find_foreground(image, op.Where(resampled, STANDARD_DPI, dpi))
+
+
+@scripted
+def numbered(images: Array) -> tuple[Array, Array, Array]:
+    """The images, their number, and a place for each as if it were its own one patch."""
+    filled = _at_least_one(images)
+    return filled, length(filled), op.Unsqueeze(op.Range(0, length(filled), 1), [1])
+
+
+@scripted
+def finger_of(images: Array, number: Array, dpi: Array) -> tuple[Array, Array, Array]:
+    """One image's `Finger`, and whether it has one. Without, the network gets one pixel."""
+    image, mask = _image_and_mask(images, number, dpi)
+    found = count(mask) > 0.0
+    places = op.NonZero(op.Where(found, as_float(mask), 1.0))
+    starts = op.ReduceMin(places, [1], keepdims=0)
+    stops = op.Where(found, op.ReduceMax(places, [1], keepdims=0), starts) + 1
+    return op.Slice(image, starts, stops), op.Slice(as_float(mask), starts, stops), found
+
+
+@scripted
 def from_images(
     images: Array, dpi: Array, stride: Array, min_foreground: Array, most: Array
 ) -> tuple[Array, Array, Array]:
     """The patches; for each its image, y and x; and whether each image holds a fingerprint."""
     filled = _at_least_one(images)
-    resampled = dpi > MAX_NATIVE_DPI
     patches, places, found = op.Identity(NO_PATCHES), op.Identity(NO_PLACES), op.Identity(NO_FLAGS)
     for number in range(length(filled)):
-        original = as_float(op.Gather(filled, number))
-        image = to_standard_dpi(original, op.Where(resampled, dpi, STANDARD_DPI))
-        mask = find_foreground(image, op.Where(resampled, STANDARD_DPI, dpi))
+        image, mask = _image_and_mask(filled, number, dpi)
         has_print = count(mask) > 0.0
         grid = _grid(share_within(mask, PATCH_SIZE), stride, min_foreground)
         chosen = _spread(grid, op.Where(has_print, most, 1))

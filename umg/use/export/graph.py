@@ -1,8 +1,6 @@
 """Putting the network and its two ends into one graph."""
 
 import json
-import logging
-import warnings
 from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
@@ -10,58 +8,17 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx.inliner
-import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from umg.detectors.calibration import Calibration
-from umg.detectors.network import PatchNetwork
-from umg.detectors.patch_cnn import PatchCnn
-from umg.detectors.saved import Model, kind_of
+from umg.detectors.saved import Model
 from umg.prints.patches import PATCH_SIZE
-from umg.support.errors import UmgError, describe
 from umg.use.export import ends
+from umg.use.export.networks import FINGER, MASK, OPSET, PATCHES
 
 FORMAT_VERSION = 1
-OPSET = 18
 IR_VERSION = 8  # the first with that opset, so that older runtimes open the file
-NETWORK_INPUT = "cut"
 UNCALIBRATED = Calibration(slope=1, centre=0)
-
-
-def network_of(model: Model) -> PatchNetwork:
-    if not isinstance(model.detector, PatchCnn):
-        raise UmgError(
-            f"Only a patch CNN can be exported, and this model is {kind_of(type(model.detector))}: "
-            "score it with umg predict, or train one with detector=resnet18."
-        )
-    assert model.detector.network is not None
-    return model.detector.network
-
-
-def network_graph(network: PatchNetwork) -> onnx.ModelProto:
-    """From any number of uint8 patches to their logits."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            program = torch.onnx.export(
-                network.cpu().eval(),
-                (torch.zeros(2, PATCH_SIZE, PATCH_SIZE, dtype=torch.uint8),),
-                input_names=[NETWORK_INPUT],
-                output_names=["logits"],
-                dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
-                opset_version=OPSET,
-                verbose=False,
-            )
-    except torch.onnx.OnnxExporterError as error:
-        raise UmgError(
-            f"PyTorch cannot export this backbone ({describe(error)[:120]}): train another one."
-        ) from error
-    assert program is not None
-    return program.model_proto
-
-
-def takes_images(model: Model) -> bool:
-    return model.patcher.points == "grid"
 
 
 def whole_graph(
@@ -71,17 +28,18 @@ def whole_graph(
     patcher, line = model.patcher, model.calibration or UNCALIBRATED
     before: dict[str, Any] = {"dpi": np.int64(dpi)}
     after = {"slope": line.slope, "centre": line.centre, "threshold": model.threshold}
-    images: str | int = "n" if takes_images(model) else 1
+    by_patches = network.graph.input[0].name == PATCHES
+    images: str | int = 1 if by_patches and patcher.points != "grid" else "n"
     outputs = [
         _tensor("score", TensorProto.FLOAT, images),
         _tensor("decision", TensorProto.INT64, images),
         _tensor("patch_scores", TensorProto.FLOAT, "patch"),
     ]
-    if takes_images(model):
-        front, given = (
-            ends.from_images,
-            _tensor("images", TensorProto.UINT8, "n", "height", "width"),
-        )
+    given = _tensor("images", TensorProto.UINT8, "n", "height", "width")
+    if not by_patches:
+        front = ends.finger_of
+    elif patcher.points == "grid":
+        front = ends.from_images
         outputs.append(_tensor("patch_places", TensorProto.INT64, "patch", 3))
         before["stride"] = np.int64(patcher.stride)
         before["min_foreground"] = np.float32(patcher.min_foreground)
@@ -90,16 +48,18 @@ def whole_graph(
         front = ends.from_patches
         given = _tensor("patches", TensorProto.UINT8, "n", PATCH_SIZE, PATCH_SIZE)
 
-    nodes = [
-        _call(front, [given.name, *before], [NETWORK_INPUT, "patch_places", "found"]),
-        *network.graph.node,
-        _call(ends.decide, ["logits", "patch_places", "found", *after], _names(outputs[:3])),
-    ]
+    last = _call(ends.decide, ["logits", "patch_places", "found", *after], _names(outputs[:3]))
+    if by_patches:
+        first = _call(front, [given.name, *before], [PATCHES, "patch_places", "found"])
+        nodes = [first, *network.graph.node, last]
+    else:
+        nodes, outputs = [*_for_each_image(network.graph), last], outputs[:2]
+        last.input[:3] = "all_logits", "image_places", "all_found"
     settings = [numpy_helper.from_array(np.array(v), name) for name, v in (before | after).items()]
     graph = helper.make_graph(
         nodes, "umg", [given], outputs, [*network.graph.initializer, *settings]
     )
-    functions = {f.name: f for end in (front, ends.decide) for f in _functions(end)}
+    functions = {f.name: f for end in (front, ends.numbered, ends.decide) for f in _functions(end)}
     whole = helper.make_model(
         graph,
         functions=list(functions.values()),
@@ -122,6 +82,30 @@ def whole_graph(
     }
     helper.set_model_props(whole, metadata | facts)
     return whole
+
+
+def _for_each_image(network: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """Each finger has a size of its own, so a loop gives them to the network one at a time."""
+    body = helper.make_graph(
+        [
+            _call(ends.finger_of, ["filled", "number", "dpi"], [FINGER, MASK, "found"]),
+            *network.node,
+            helper.make_node("Constant", [], ["first_row"], value_int=0),
+            helper.make_node("Gather", ["logits", "first_row"], ["own_logits"]),
+            helper.make_node("Identity", ["going"], ["going_on"]),
+        ],
+        "image",
+        [_tensor("number", TensorProto.INT64), _tensor("going", TensorProto.BOOL)],
+        [
+            _tensor("going_on", TensorProto.BOOL),
+            _tensor("own_logits", TensorProto.FLOAT, 2),
+            _tensor("found", TensorProto.BOOL),
+        ],
+    )
+    return [
+        _call(ends.numbered, ["images"], ["filled", "image_count", "image_places"]),
+        helper.make_node("Loop", ["image_count", ""], ["all_logits", "all_found"], body=body),
+    ]
 
 
 def _tensor(name: str, kind: int, *shape: int | str) -> onnx.ValueInfoProto:

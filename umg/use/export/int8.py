@@ -5,22 +5,28 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnxruntime import quantization
 from tabulate import tabulate
 
 from umg.data.names import match_name
 from umg.data.readers.manifest import ManifestReader
 from umg.data.samples import LABELS, Sample
+from umg.detectors.style.statistics import Finger
 from umg.evaluation.metrics import Trials
+from umg.prints.foreground import find_foreground
 from umg.prints.patches import Patcher
-from umg.prints.reading import Grey, UnreadableImageError, read_image
+from umg.prints.reading import UnreadableImageError, read_image, read_print
 from umg.support.errors import UmgError
 from umg.support.parallel import progress
-from umg.use.export.graph import NETWORK_INPUT
+from umg.use.export.networks import FINGER, MASK, PATCHES
 from umg.use.export.running import Exported
+
+Feed = dict[str, NDArray[Any]]
 
 RANGE_IMAGES = 64
 RANGE_PATCHES = 4  # of each
@@ -55,10 +61,10 @@ class Images:
 class _Batches:
     """The form in which ONNX Runtime's calibrator reads."""
 
-    def __init__(self, batches: Sequence[Grey]) -> None:
-        self.remaining = ({NETWORK_INPUT: batch} for batch in batches)
+    def __init__(self, batches: Sequence[Feed]) -> None:
+        self.remaining = iter(batches)
 
-    def get_next(self) -> dict[str, Grey] | None:
+    def get_next(self) -> Feed | None:
         return next(self.remaining, None)
 
 
@@ -67,8 +73,13 @@ def quantised(
 ) -> onnx.ModelProto:
     drawn = np.random.default_rng(0).permutation(len(training))[:RANGE_IMAGES]
     few = patcher.keeping(RANGE_PATCHES)
-    cuts = (few.cut(training[n].path, training[n].dpi) for n in drawn)
-    if not (batches := [cut.patches for cut in cuts if cut.status == "ok"]):
+    by_patches = network.graph.input[0].name == PATCHES
+    batches = [
+        {PATCHES: cut.patches} if by_patches else _finger(sample)
+        for sample in (training[n] for n in drawn)
+        if (cut := few.cut(sample.path, sample.dpi)).status == "ok"
+    ]
+    if not batches:
         raise UmgError("No training image holds a fingerprint: give --data a list of some that do.")
     with tempfile.TemporaryDirectory() as scratch:
         source, target = Path(scratch, "float32.onnx"), Path(scratch, "int8.onnx")
@@ -79,6 +90,7 @@ def quantised(
                 source,
                 target,
                 _Batches(batches),
+                nodes_to_exclude=_statistics_and_head(network.graph),
                 per_channel=True,
                 reduce_range=True,  # or sums overflow on x86 processors without VNNI
                 activation_type=quantization.QuantType.QUInt8,
@@ -86,6 +98,24 @@ def quantised(
         finally:
             logging.disable(logging.NOTSET)
         return onnx.load(target)
+
+
+def _finger(sample: Sample) -> Feed:
+    image, dpi = read_print(sample.path, sample.dpi)
+    finger = Finger.cropped(image, find_foreground(image, dpi))
+    return {FINGER: finger.pixels.numpy(), MASK: finger.mask.numpy()}
+
+
+def _statistics_and_head(graph: onnx.GraphProto) -> list[str]:
+    """A style head reads differences far below one step of 8 bits, so only its layers shrink."""
+    if not any(tensor.name.endswith("head.gain") for tensor in graph.initializer):
+        return []
+    weights = {tensor.name for tensor in graph.initializer if len(tensor.dims) > 1}
+    return [
+        node.name
+        for node in graph.node
+        if node.op_type not in ("Conv", "Gemm", "MatMul") or node.input[1] not in weights
+    ]
 
 
 def compare(

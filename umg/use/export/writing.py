@@ -6,13 +6,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from scipy.special import softmax
 
-from umg.detectors.network import PatchNetwork
-from umg.prints.patches import PATCH_SIZE
 from umg.support.errors import UmgError
 from umg.support.files import atomic_path
-from umg.use.export.graph import NETWORK_INPUT, network_graph, network_of, takes_images, whole_graph
+from umg.use.export.graph import whole_graph
+from umg.use.export.networks import Network, network_graph, network_of
 from umg.use.export.running import Exported
 from umg.use.outputs import check_output
 from umg.use.predictor import Predictor
@@ -20,7 +18,6 @@ from umg.use.predictor import Predictor
 log = logging.getLogger(__name__)
 
 TOLERANCE = 1e-4
-CHECKED_PATCHES = 7
 
 
 def export_onnx(
@@ -31,8 +28,9 @@ def export_onnx(
     if data is not None and not int8:
         raise UmgError("--data lists the images for --int8: add --int8, or leave it out.")
     check_output(file, [data])
-    network, capture = network_of(model), predictor.describe(b"")
+    capture = predictor.describe(b"")
     assert capture.sensor is not None and capture.dpi is not None
+    network = network_of(model, capture.sensor)
     facts = {"sensor": capture.sensor or ",".join(model.sensors), "precision": "float32"}
     if predictor.fdr is not None:
         facts["fdr"] = str(predictor.fdr)
@@ -56,7 +54,8 @@ def export_onnx(
         )
     with atomic_path(file) as draft:
         draft.write_bytes(graph.SerializeToString())
-    takes = f"whole images at {capture.dpi} dpi" if takes_images(model) else "one print's patches"
+    takes_images = graph.graph.input[0].name == "images"
+    takes = f"whole images at {capture.dpi} dpi" if takes_images else "one print's patches"
     lines.append(
         f"{file}: {file.stat().st_size / 1e6:.1f} MB, takes {takes}, "
         f"threshold {model.threshold:.4g}. Data: {model.origin}."
@@ -64,20 +63,18 @@ def export_onnx(
     return "\n".join(lines)
 
 
-def _check_against_pytorch(core: onnx.ModelProto, network: PatchNetwork) -> str:
-    """On drawn ridges, so that a model can be exported without its data."""
-    rng = np.random.default_rng(0)
-    y, x = np.indices((PATCH_SIZE, PATCH_SIZE))
-    down, across = rng.uniform(-0.7, 0.7, (2, CHECKED_PATCHES, 1, 1))
-    waves = 90 * np.cos(down * y + across * x)
-    patches = rng.normal(128 + waves, 10).clip(0, 255).astype(np.uint8)
-    with torch.inference_mode():
-        expected = network(torch.from_numpy(patches)).numpy()
-    (logits,) = Exported(core).session.run(None, {NETWORK_INPUT: patches})
-    gap = np.abs(softmax(logits, axis=1) - softmax(expected, axis=1)).max()
+def _check_against_pytorch(core: onnx.ModelProto, network: Network) -> str:
+    session, gaps = Exported(core).session, []
+    for example in network.examples:
+        with torch.inference_mode():
+            ours = network.module(*example.values())
+        theirs = session.run(None, {name: x.numpy() for name, x in example.items()})
+        for one, other in zip(ours if isinstance(ours, tuple) else [ours], theirs, strict=True):
+            gaps.append(np.abs(one.numpy() - other).max() / max(1, np.abs(other).max()))
+    gap = np.max(gaps)
     if not gap <= TOLERANCE:
         raise UmgError(
             f"ONNX Runtime differs from PyTorch by {gap:.1e} on this backbone, so nothing was "
             "written: upgrade torch, onnxscript and onnxruntime, or train another backbone."
         )
-    return f"In float32, ONNX Runtime matches PyTorch within {gap:.1e} on drawn patches."
+    return f"In float32, ONNX Runtime matches PyTorch within {gap:.1e} on drawn ridges."

@@ -45,8 +45,8 @@ def about_print(explanation: Explanation) -> dict[str, Any]:
     if image is not None:
         answer |= {"image": _picture(image), "size": image.shape[::-1]}
         if scores is not None:
-            answer["heat"] = _picture(heat_map(image, prediction.poses, scores))
-            answer["patches"] = np.column_stack([prediction.poses[:, :2], scores]).tolist()
+            answer["heat"] = _picture(heat_map(image, explanation.poses, scores))
+            answer["patches"] = np.column_stack([explanation.poses[:, :2], scores]).tolist()
     if explanation.quality is not None:
         save_png(quality_figure(explanation), png := io.BytesIO())
         answer["quality"] = _data_address(png)

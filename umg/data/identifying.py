@@ -1,0 +1,54 @@
+"""Giving a finger to each image that lacks one, before validation is drawn."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from umg.data.fingers import find_fingers
+from umg.data.protocol_settings import Protocol
+from umg.data.protocols import Samples, Split
+from umg.data.samples import Sample
+from umg.data.store import Print
+from umg.support.cache import StageCache
+
+log = logging.getLogger(__name__)
+
+
+def lacks_fingers(samples: Samples, splits: Sequence[Split]) -> bool:
+    """A subject's id serves as well, as long as there are enough subjects to draw validation."""
+    too_few_subjects = len(splits) == 1 and not splits[0].val
+    return any(not s.finger and (too_few_subjects or not s.subject) for s in samples)
+
+
+def with_found_fingers(
+    prints: Sequence[Print], splits: Sequence[Split], protocol: Protocol, cache: StageCache
+) -> dict[Sample, Sample]:
+    """Each record, and the same with a finger.
+
+    An official test set and a target sensor are matched apart, so that they shape no other split.
+    """
+    pools: dict[tuple[bool, bool], list[Print]] = defaultdict(list)
+    for item in prints:
+        is_tested = splits[0].official and item.sample.split == "test"
+        pools[is_tested, item.sample.sensor == protocol.target_sensor].append(item)
+    named: dict[Sample, Sample] = {}
+    for (is_tested, is_target), pool in pools.items():
+        prefix = f"{'target_' if is_target else ''}{'test_' if is_tested else ''}found"
+        named |= _named(pool, prefix, cache)
+    count = len({sample.finger for sample in named.values()})
+    log.info("Found %d fingers in %d images, by their names and ridges.", count, len(named))
+    return named
+
+
+def _named(pool: Sequence[Print], prefix: str, cache: StageCache) -> dict[Sample, Sample]:
+    usable = [item for item in pool if item.status == "ok"]
+    groups = dict(zip((item.sample for item in usable), find_fingers(usable, cache), strict=True))
+    given = {group: sample.finger for sample, group in groups.items() if sample.finger}
+    named, spare = {}, len(groups)
+    for number, sample in enumerate(item.sample for item in pool):
+        group = groups.get(sample, spare + number)
+        named[sample] = replace(
+            sample, finger=sample.finger or given.get(group, f"{prefix}_{group + 1}")
+        )
+    return named

@@ -1,0 +1,1 @@
+"""The style detector: statistics of frozen networks over the whole finger."""

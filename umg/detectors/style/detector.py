@@ -1,0 +1,153 @@
+"""A material is a style (Chugh & Jain), so this detector classifies styles directly."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat, PositiveInt
+from safetensors.torch import load_file, save
+from scipy.special import expit
+from torch import Tensor
+
+from umg.data.drawing import groups_to_leave_out
+from umg.data.store import Indices, PatchSet, Print, join
+from umg.detectors.interface import Detector, Scored, Scores
+from umg.detectors.style.evidence import local_logits
+from umg.detectors.style.network import Backbone, StyleNetwork, frozen_network, stored_type
+from umg.detectors.style.statistics import Finger, frozen, image_styles, style_changes
+from umg.detectors.style_head import ENVELOPE, RIDGE, StyleHead
+from umg.prints.foreground import find_foreground
+from umg.prints.patches import Patcher, Poses
+from umg.support.errors import UmgError
+from umg.support.files import read_json, write_json
+from umg.support.runtime import Runtime
+from umg.support.settings import validated
+
+HEAT_GRID = Patcher(points="grid", stride=32)
+
+
+class StyleDetector(Detector):
+    """Channel means and deviations of frozen networks over the finger, and one linear solve."""
+
+    @validated
+    def __init__(
+        self,
+        backbones: dict[str, Backbone | None],
+        ridge: PositiveFloat = RIDGE,
+        envelope: Annotated[float, Field(gt=0, le=10)] = ENVELOPE,
+        max_synthetic: PositiveInt = 500,  # patches of each class
+    ) -> None:
+        self.backbones = tuple((key, one) for key, one in backbones.items() if one is not None)
+        if not self.backbones:
+            raise UmgError("detector.backbones are all null: keep one.")
+        self.ridge, self.envelope, self.max_synthetic = ridge, envelope, max_synthetic
+        self.target: PatchSet | None = None
+        self.offsets: dict[str, Tensor] = {}  # from each source sensor's lives to the target's
+        self.unseen: Scored | None = None
+
+    def check(self) -> None:
+        frozen_network(self.backbones)
+
+    def meet_target(self, lives: PatchSet) -> None:
+        self.target = lives
+
+    def fit(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
+        self.network = frozen_network(self.backbones)
+        data = join([train, self.target]) if self.target else train
+        styles, owners = image_styles(self.network, data, runtime), np.arange(len(data.prints))
+        if len(chosen := self._draw_synthetic(data, runtime.seed)):
+            # The generator makes patches. Each one's change of style is applied to its whole print.
+            changed = styles[data.owners[chosen]] + style_changes(
+                self.network, data, chosen, runtime
+            )
+            styles, owners = torch.cat([styles, changed]), np.r_[owners, data.owners[chosen]]
+        if self.target:
+            self._move_to_target(styles, data, owners, self.target.samples[0].sensor)
+        self.head = StyleHead(self.network.widths)
+        groups = groups_to_leave_out(data.samples)
+        logits = self.head.fit(
+            styles, data.image_is_spoof[owners], groups[owners], self.ridge, self.envelope
+        )
+        self.unseen = Scored(data, Scores(expit(logits[: len(data.prints)])))
+
+    def left_out(self) -> Scored | None:
+        return self.unseen
+
+    @torch.no_grad()
+    def score(self, data: PatchSet, runtime: Runtime) -> Scores:
+        styles = image_styles(self.network, data, runtime)
+        logits = [
+            self.head(style[None] + self.offset(sample.sensor)).item()
+            for style, sample in zip(styles, data.samples, strict=True)
+        ]
+        return Scores(expit(np.array(logits)))
+
+    def locate(self, item: Print, runtime: Runtime) -> tuple[Poses, NDArray[np.float64]]:
+        image, dpi = item.read()
+        finger = Finger.cropped(image, mask := find_foreground(image, dpi))
+        poses, device = HEAT_GRID.choose_poses(np.empty((0, 4)), mask), runtime.hardware.device
+        with frozen(runtime):
+            network = runtime.hardware.place(self.network)
+            levels = network.levels(finger.pixels.to(device), finger.mask.to(device))
+        around = poses[:, :2] + 0.5 - finger.centre
+        return poses, expit(
+            local_logits(levels, self.head, self.offset(item.sample.sensor), around)
+        )
+
+    def offset(self, sensor: str) -> Tensor:
+        return self.offsets.get(sensor, torch.zeros(()))
+
+    def save(self, folder: Path) -> None:
+        backbones = {
+            key: one.model_dump(include={"name", "layers", "last_blocks"})
+            for key, one in self.network.backbones.items()
+        }
+        write_json(folder / "style.json", {"backbones": backbones, "sources": list(self.offsets)})
+        weights = dict(self.network.named_parameters())
+        tensors = {
+            f"network.{name}": x.to(stored_type(x)) if name in weights else x
+            for name, x in self.network.state_dict().items()
+        }
+        tensors |= {f"head.{name}": x for name, x in self.head.state_dict().items()}
+        tensors |= {f"offset.{n}": x for n, x in enumerate(self.offsets.values())}
+        (folder / "style.safetensors").write_bytes(
+            save({name: x.cpu().contiguous().clone() for name, x in tensors.items()})
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored, tensors = read_json(folder / "style.json"), load_file(folder / "style.safetensors")
+        untrained = {"pretrained": False, "weights": None}
+        detector = cls(
+            backbones={
+                key: Backbone(**one | untrained) for key, one in dict(stored["backbones"]).items()
+            }
+        )
+        detector.network = StyleNetwork(detector.backbones)
+        detector.head = StyleHead(detector.network.widths)
+        detector.offsets = {
+            sensor: tensors.pop(f"offset.{n}") for n, sensor in enumerate(stored["sources"])
+        }
+        whole = torch.nn.ModuleDict({"network": detector.network, "head": detector.head})
+        whole.load_state_dict(tensors)
+        return detector
+
+    def _draw_synthetic(self, data: PatchSet, seed: int) -> Indices:
+        rng = np.random.default_rng(seed)
+        pools = (np.flatnonzero(data.synthetic & (data.patch_is_spoof == x)) for x in (0, 1))
+        return np.concatenate([rng.permutation(pool)[: self.max_synthetic] for pool in pools])
+
+    def _move_to_target(self, styles: Tensor, data: PatchSet, owners: Indices, target: str) -> None:
+        """Shift each source's rows until its lives' mean is the target's: AdaIN, in effect."""
+        sensors = np.array([sample.sensor for sample in data.samples])[owners]
+        is_live, is_real = ~data.image_is_spoof[owners], np.arange(len(owners)) < len(data.prints)
+        goal = styles[sensors == target].mean(0)
+        for sensor in sorted(set(sensors.tolist()) - {target}):
+            for kind in (False, True):
+                rows = (sensors == sensor) & (is_real == kind)
+                if (rows & is_live).any():
+                    styles[rows] += (offset := goal - styles[rows & is_live].mean(0))
+                    if kind:
+                        self.offsets[sensor] = offset

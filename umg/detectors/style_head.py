@@ -1,0 +1,119 @@
+"""A classifier of style statistics that is fitted in closed form."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from umg.data.store import Indices
+
+LOGITS_PER_UNIT = 4.0  # a typical live, at -1, then scores 0.02
+BIAS = 3.0  # a large constant feature, which the ridge penalty hardly holds back
+SPREAD_FLOOR = 0.3  # of a layer's mean spread, so that near-constant channels stay quiet
+RIDGE, ENVELOPE = 0.1, 0.25
+CHUNK = 2048  # rows in float64 at once
+
+
+class StyleHead(nn.Module):
+    """Ridge regression towards -1 for lives and +1 for spoofs, under a Gaussian envelope.
+
+    Far from the training data the envelope fades, and leaves a spoof's score. Every stored vector
+    is a sum over all the training images.
+    """
+
+    centre: Tensor
+    gain: Tensor
+    envelope: Tensor
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        """`widths` are the layers' channels. Each layer gives its means, then its deviations."""
+        super().__init__()
+        self.parts = [width for width in widths for _ in ("mean", "deviation")]
+        self.register_buffer("centre", torch.zeros(sum(self.parts)))
+        self.register_buffer("gain", torch.ones(sum(self.parts)))
+        self.register_buffer("envelope", torch.tensor(0.0))
+        self.weights = nn.Parameter(torch.zeros(sum(self.parts) + 1))
+
+    def forward(self, styles: Tensor) -> Tensor:
+        """The logit of a spoof, for each row."""
+        with torch.autocast(styles.device.type, enabled=False):
+            return LOGITS_PER_UNIT * (1 + (self._features(styles) * self.weights).sum(1))
+
+    @torch.no_grad()
+    def fit(
+        self,
+        styles: Tensor,
+        is_spoof: NDArray[np.bool_],
+        groups: Indices,
+        ridge: float = RIDGE,
+        envelope: float = ENVELOPE,
+    ) -> NDArray[np.float64]:
+        """Returns the logit that each row would get if its group had been left out."""
+        spread, self.centre = torch.std_mean(styles, 0, correction=0)
+        floors = [SPREAD_FLOOR * part.mean().expand_as(part) for part in spread.split(self.parts)]
+        self.gain = 1 / (spread + torch.cat(floors)).clamp(min=1e-6) / len(spread) ** 0.5
+        self.envelope.fill_(envelope)
+
+        class_share = np.where(is_spoof, is_spoof.mean(), 1 - is_spoof.mean())
+        balance = torch.from_numpy((2 * class_share) ** -0.5)
+        targets = torch.from_numpy(np.where(is_spoof, 0.0, -2.0)) * balance
+
+        # With fewer rows than features, the solution lies in the rows' span, which is cheaper.
+        is_wide = len(styles) < len(self.weights)
+        basis = torch.linalg.qr(self._features(styles).double().T).Q if is_wide else None
+
+        def design(rows: Indices) -> Tensor:
+            features = self._features(styles[rows]).double() * balance[rows, None]
+            return features if basis is None else features @ basis
+
+        size = min(len(styles), len(self.weights))
+        gram = ridge * torch.eye(size, dtype=torch.float64)
+        moment = torch.zeros(size, 1, dtype=torch.float64)
+        chunks = list(_whole_groups(groups))
+        for rows in map(np.concatenate, chunks):
+            features = design(rows)
+            gram.addmm_(features.T, features)
+            moment += features.T @ targets[rows, None]
+        root = torch.linalg.cholesky(gram)
+        solution = torch.cholesky_solve(moment, root)[:, 0]
+        self.weights.copy_(solution if basis is None else basis @ solution)
+
+        misses = torch.empty_like(targets)
+        for chunk in chunks:
+            features = design(rows := np.concatenate(chunk))
+            whitened = torch.linalg.solve_triangular(root.T, features, upper=True, left=False)
+            residuals, sizes = targets[rows] - features @ solution, list(map(len, chunk))
+            misses[rows] = torch.cat(
+                list(map(_left_out, whitened.split(sizes), residuals.split(sizes)))
+            )
+        return LOGITS_PER_UNIT * (1 + (targets - misses) / balance).numpy()
+
+    def _features(self, styles: Tensor) -> Tensor:
+        standard = (styles - self.centre) * self.gain
+        nearness = torch.exp(-self.envelope * standard.square().sum(1, keepdim=True))
+        return nearness * nn.functional.pad(standard, (1, 0), value=BIAS)
+
+
+def _whole_groups(groups: Indices) -> Iterator[list[Indices]]:
+    """Each group's rows, about CHUNK rows at a time."""
+    order = np.argsort(groups, kind="stable")
+    chunk: list[Indices] = []
+    rows = 0
+    for group in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        if rows >= CHUNK:
+            yield chunk
+            chunk, rows = [], 0
+        chunk.append(group)
+        rows += len(group)
+    yield chunk
+
+
+def _left_out(whitened: Tensor, residuals: Tensor) -> Tensor:
+    """A group's residuals without it: (I - WW')^-1 r, solved on the smaller side of W."""
+    identity = torch.eye(min(whitened.shape), dtype=whitened.dtype)
+    if len(whitened) == len(identity):
+        return torch.linalg.solve(identity - whitened @ whitened.T, residuals)
+    inner = torch.linalg.solve(identity - whitened.T @ whitened, whitened.T @ residuals)
+    return residuals + whitened @ inner
