@@ -12,7 +12,7 @@ from PIL import Image
 
 KINDS = {
     "grid": ["patches=grid", "patches.max_patches=6"],
-    "minutiae": ["patches=minutiae", "patches.max_patches=6"],
+    "minutiae": ["patches=minutiae", "patches.max_patches=6", "detector=resnet18"],
     "quality": ["detector=quality", "patches=grid"],
     "fusion": ["detector=fusion", "patches=grid", "patches.max_patches=6"],
 }

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from commands import metrics, rows, scores, write_folder
@@ -37,11 +39,22 @@ def test_an_empty_gap_goes_to_unknown_spoofs_at_the_stated_cost():
     )
 
 
-@pytest.mark.parametrize(("shift", "rejected"), [(9, 0.2), (-9, 0.01)])
-def test_a_new_sensors_lives_move_the_threshold_with_them(shift, rejected):
+@pytest.mark.parametrize("shift", [9, 0, -9])
+def test_a_new_sensors_lives_move_the_threshold_with_them(shift):
     lives = logits(2, -3 + shift, 5000)
     calibration = fit_calibration(held_out(logits(0, -3, 200), logits(1, 3, 200), lives))
-    assert (calibration(expit(lives)) >= 0.5).mean() == pytest.approx(rejected, abs=3e-3)
+    assert (calibration(expit(lives)) >= 0.5).mean() == pytest.approx(0.1, abs=3e-3)
+
+
+def test_a_mean_over_patches_gives_up_more_lives():
+    data = replace(held_out(logits(0, -8, 2000), logits(1, 8, 2000)), patches=np.zeros((4000, 1)))
+    rejected = fit_calibration(data)(expit(logits(3, -8, 50_000))) >= 0.5
+    assert rejected.mean() == pytest.approx(0.03, abs=4e-3)
+
+
+def test_a_few_odd_lives_do_not_lift_the_threshold_to_the_spoofs():
+    lives = np.r_[logits(0, -8, 200), 3, 4, 5]
+    assert fit_calibration(held_out(lives, logits(1, 8, 200))).centre < -3
 
 
 @given(st.integers(0, 999), st.floats(-20, 20), st.sampled_from([1e-3, 1, 30]))

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 from commands import ROOT, umg
 
 TRAIN = {
@@ -98,3 +99,11 @@ def test_help_and_wrong_keys_wait_for_no_heavy_import(arguments):
     assert "umg.cli.main" in imported
     assert not imported & {"torch", "numpy"}
     assert done.returncode == ("--help" not in arguments)
+
+
+def test_hydras_own_grammar_is_not_taken_for_a_path(capsys):
+    lines = ["sensor=choice(a,b)", "+detector.weights=[1,2]", "+detector.style={layers:[3]}"]
+    assert umg("train", "-m", "--cfg", "detector=quality", *lines) == 0
+    first, second = yaml.safe_load_all(capsys.readouterr().out)
+    assert (first["sensor"], second["sensor"]) == ("a", "b")
+    assert (first["detector"]["weights"], first["detector"]["style"]) == ([1, 2], {"layers": [3]})

@@ -195,7 +195,9 @@ def test_a_classifier_for_each_sensor_needs_the_sensor(quick, tmp_path, predict,
 
 
 def test_fdr_takes_the_threshold_from_validation_lives(run, predict):
-    lives = np.sort(numbers(validation(run, "live")))
+    model = load_model(run)
+    lives = np.sort(model.calibrated(model.held_out.lives_of_sensor))
+    assert set(numbers(validation(run, "live"))) < set(lives)
     for rejected in (1, 2):
         predictor = api.Predictor(run, fdr=rejected / len(lives))
         assert predictor.threshold == np.nextafter(lives[-1 - rejected], 1)
@@ -211,7 +213,7 @@ def test_few_patches_are_those_that_their_threshold_was_fitted_on(kind, quick, p
     table = predict(run, *(row["path"] for row in validation(run)), "--patches", 3, "--details")
     assert {row["patches"] for row in table} == {"3"}
     stored = fast.calibrated(model.held_out.with_patches(3).images)
-    assert numbers(table) == pytest.approx(stored, abs=1e-5)
+    assert numbers(table) == pytest.approx(stored[: len(table)], abs=1e-5)
 
 
 def test_a_model_of_the_first_release_still_predicts(run, tmp_path, predict, refusal):

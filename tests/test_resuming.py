@@ -192,7 +192,7 @@ def test_a_diverged_detector_is_an_error_and_leaves_its_folder_free(train, capsy
     assert status(train(*arguments)) == "finished"
 
 
-@pytest.mark.parametrize("room", [0, 3_000, 100_000, 1_000_000])
+@pytest.mark.parametrize("room", [0, 3_000, 100_000, 400_000])
 def test_a_disk_without_room_is_named_and_a_repeat_is_right(train, tmp_path, capsys, room):
     data = write_folder(tmp_path / "data", subjects=4)
     expected = scores(train(*data, name="whole"))

@@ -25,7 +25,7 @@ from umg.support.runtime import Runtime
 def test_a_run_holds_what_the_manual_promises(train, capsys):
     run = train("fold=Gelatine")
     split, scored, found = rows(run / "split.csv"), rows(run / "scores.csv"), metrics(run)
-    assert list(split[0]) == ["path", "subject", "sensor", "label", "material", "split"]
+    assert list(split[0]) == ["path", "subject", "sensor", "label", "material", "split", "finger"]
     assert list(scored[0]) == [*split[0], "score", "status"]
     assert [row["path"] for row in scored] == [r["path"] for r in split if r["split"] != "train"]
     assert {row["material"] for row in split if row["split"] == "test"} == {"", "gelatin"}
@@ -97,7 +97,7 @@ def test_the_papers_recipe_runs_every_stage(vgg_file, cache_dir, tmp_path):
     arguments = ["recipe=paper", "experiment=smoke", *MINIATURE, *local, *smaller]
     assert umg("train", *arguments, f"output_dir={tmp_path}") == 0
     network = json.loads((tmp_path / "model/network.json").read_text())
-    assert network == {"backbone": "mobilenetv1_100", "size": 224}
+    assert [*network.values()] == ["mobilenetv1_100", 224, "linear", None]
     weights = load_file(tmp_path / "generators/spoof.safetensors")
     assert weights["encoder.stages.3.7.weight"].shape == (512, 256, 3, 3)
 

@@ -20,6 +20,7 @@ TEXT_KEYS = frozenset(
     {"root", "prints", "subject_pattern", "target_folder", "weights", "init_from", "output_dir"}
     | {"cache_dir", "run", "content", "style", "sensor", "target_sensor", "livdet", "atvs"}
 )
+CONTAINER_KEYS = frozenset({"root", "weights", "style"})  # these also name lists or detectors
 
 
 def read_overrides(lines: Iterable[str], multirun: bool) -> Choices:
@@ -58,13 +59,7 @@ def _parse(line: str, multirun: bool) -> Override:
     if not equals:
         raise UmgError(f"{line} is not an override: write KEY=VALUE, as --help shows.")
     name, parser = key.rpartition(".")[2], OverridesParser.create()
-    is_list = name == "root" and text.startswith("[") and text.endswith("]")
-    if (
-        name in TEXT_KEYS
-        and text != "null"
-        and not is_list
-        and not text.startswith(("'", '"', "${"))
-    ):
+    if name in TEXT_KEYS and not _is_hydras(name, text):
         may_be_several = "sensor" in name or (multirun and name != "subject_pattern")
         several = may_be_several and not Path(text).exists()
         text = ",".join(map(quoted, text.split(",") if several else [text]))
@@ -76,6 +71,14 @@ def _parse(line: str, multirun: bool) -> Override:
         raise UmgError(
             f'Hydra cannot read {line}: if it is text, write "{key}={quoted(text)}".'
         ) from None
+
+
+def _is_hydras(name: str, text: str) -> bool:
+    """Whether a value that could be a path or a name is written in Hydra's own grammar."""
+    is_container = name in CONTAINER_KEYS and text[:1] + text[-1:] in ("[]", "{}")
+    is_sweep = "sensor" in name and text.startswith("choice(")
+    is_plain = text == "null" or text.startswith(("'", '"', "${"))
+    return is_plain or is_sweep or is_container
 
 
 def quoted(text: str) -> str:

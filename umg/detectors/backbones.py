@@ -58,7 +58,8 @@ def loading_weights(name: str, weights: Path | None, key: str) -> Iterator[None]
 def count_layers(name: str) -> int:
     """A convolutional network's stages, or a transformer's blocks."""
     try:
-        return len(create_backbone(name, False, None, features_only=True).feature_info.info)
+        with torch.random.fork_rng([]):  # or a seed's weights would depend on what was cached
+            return len(create_backbone(name, False, None, features_only=True).feature_info.info)
     except (AssertionError, AttributeError, RuntimeError) as error:
         raise UmgError(f"timm gives no feature maps of {name}: choose another backbone.") from error
 
@@ -92,8 +93,8 @@ def channel_statistics(level: Tensor, weights: Tensor | None = None) -> tuple[Te
     with torch.autocast(level.device.type, enabled=False):
         if weights is None:
             variance, mean = torch.var_mean(level.float(), (2, 3), correction=0)
-            return mean, (variance + TINY_VARIANCE).sqrt()
+            return mean, variance.clamp(min=TINY_VARIANCE).sqrt()
         places, weights = level.float().flatten(2).transpose(1, 2), weights.flatten(2)
         mean = weights @ places
         variance = weights @ (places - mean).square()
-    return mean[:, 0], (variance[:, 0] + TINY_VARIANCE).sqrt()
+    return mean[:, 0], variance[:, 0].clamp(min=TINY_VARIANCE).sqrt()

@@ -1,5 +1,6 @@
 """Fingerprint Spoof Buster: a CNN on patches, whose mean score is the image's."""
 
+import logging
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -29,9 +30,12 @@ from umg.support.files import read_json, write_json
 from umg.support.runtime import Runtime
 from umg.support.settings import Share, UserPath, validated, weights_file
 
+log = logging.getLogger(__name__)
+
 ARCHITECTURE = ("backbone", "size", "head", "last_blocks")
 CURVE_PATCHES = 1000  # of validation, for the training curves; fewer in a short training
 DRIFT_PATCHES = 256  # of validation, to see how fine-tuning moves the scores of unseen fingers
+MAX_SCATTER = 0.1  # the share of those scores' variance that a straight line may leave over
 BATCH_PIXELS = {"cpu": 64 * 96**2, "mps": 100 * 224**2, "cuda": 400 * 224**2}
 
 
@@ -112,12 +116,20 @@ class PatchCnn(Detector):
         probe = _balanced_sample(val, DRIFT_PATCHES)
         before = self._logits(probe, runtime) if len(probe) else None
         self._train(train, val, runtime)
-        if before is not None:
-            # Those scores are from before the fine-tuning, so they follow validation's drift.
-            line = np.linalg.lstsq(np.vander(before, 2), self._logits(probe, runtime))[0]
+        if before is None:
+            return
+        # Those scores are from before the fine-tuning, so they follow validation's drift.
+        after = self._logits(probe, runtime)
+        line = np.linalg.lstsq(np.vander(before, 2), after)[0]
+        if (after - np.polyval(line, before)).var() < MAX_SCATTER * after.var():
             real = np.flatnonzero(~solved_on.synthetic)
             moved = expit(np.polyval(line, left_out[real]))
             self.unseen = Scored.by_patches(solved_on.take(real), moved)
+        else:
+            log.warning(
+                "Fine-tuning has undone the solved head, so validation alone sets the threshold. "
+                "A lower detector.learning_rate keeps it."
+            )
 
     def _train(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
         assert self.network is not None

@@ -11,7 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from umg.support.errors import UmgError
 
@@ -41,6 +41,8 @@ def read_image(path: Path | bytes) -> Grey:
             path.open("rb") if isinstance(path, Path) else io.BytesIO(path) as file,
             Image.open(file, formats=formats) as image,
         ):
+            if is_wsq:  # its plug-in lists plain tuples, which Pillow 13 no longer takes
+                image.tile = [ImageFile._Tile(*tile) for tile in image.tile]
             if image.width * image.height <= MAX_PIXELS:
                 return _grey(ImageOps.exif_transpose(image))
     except Image.DecompressionBombError:

@@ -1,5 +1,6 @@
 """A material is a style (Chugh & Jain), so this detector classifies styles directly."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -25,6 +26,10 @@ from umg.support.files import read_json, write_json
 from umg.support.runtime import Runtime
 from umg.support.settings import validated
 
+BACKBONES = {
+    "cnn": Backbone(name="resnet50.a1_in1k", layers=(1, 2, 3), last_blocks=1),
+    "transformer": Backbone(name="vit_small_patch14_dinov2.lvd142m", layers=(2, 3)),
+}
 HEAT_GRID = Patcher(points="grid", stride=32)
 
 
@@ -34,7 +39,7 @@ class StyleDetector(Detector):
     @validated
     def __init__(
         self,
-        backbones: dict[str, Backbone | None],
+        backbones: Mapping[str, Backbone | None] = BACKBONES,
         ridge: PositiveFloat = RIDGE,
         envelope: Annotated[float, Field(gt=0, le=10)] = ENVELOPE,
         max_synthetic: PositiveInt = 500,  # patches of each class

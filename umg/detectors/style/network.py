@@ -133,7 +133,10 @@ class _Trunk(nn.Module):
                 if self.tile
                 else feature_maps(self.network, image)
             )
-        fitted = (F.interpolate(c, m.shape[2:]) + 1e-12 for c, m in zip(covered, maps, strict=True))
+        fitted = (
+            F.interpolate(c, m.shape[2:]).clamp(min=1e-12)
+            for c, m in zip(covered, maps, strict=True)
+        )
         return [
             Level(values, weights / weights.sum(), stride)
             for values, weights, stride in zip(maps, fitted, self.strides, strict=True)

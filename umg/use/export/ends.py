@@ -1,4 +1,4 @@
-"""What a graph holds before and after the network: the grid or the finger's box, and the decision."""
+"""What a graph holds around the network: the grid or the finger's box, and the decision."""
 
 import numpy as np
 from onnxscript import opset18 as op

@@ -51,14 +51,12 @@ def whole_graph(
     last = _call(ends.decide, ["logits", "patch_places", "found", *after], _names(outputs[:3]))
     if by_patches:
         first = _call(front, [given.name, *before], [PATCHES, "patch_places", "found"])
-        nodes = [first, *network.graph.node, last]
+        nodes, weights = [first, *network.graph.node, last], [*network.graph.initializer]
     else:
-        nodes, outputs = [*_for_each_image(network.graph), last], outputs[:2]
+        nodes, weights, outputs = [*_for_each_image(network.graph), last], [], outputs[:2]
         last.input[:3] = "all_logits", "image_places", "all_found"
     settings = [numpy_helper.from_array(np.array(v), name) for name, v in (before | after).items()]
-    graph = helper.make_graph(
-        nodes, "umg", [given], outputs, [*network.graph.initializer, *settings]
-    )
+    graph = helper.make_graph(nodes, "umg", [given], outputs, [*weights, *settings])
     functions = {f.name: f for end in (front, ends.numbered, ends.decide) for f in _functions(end)}
     whole = helper.make_model(
         graph,
@@ -101,6 +99,8 @@ def _for_each_image(network: onnx.GraphProto) -> list[onnx.NodeProto]:
             _tensor("own_logits", TensorProto.FLOAT, 2),
             _tensor("found", TensorProto.BOOL),
         ],
+        network.initializer,
+        value_info=[_tensor(name, TensorProto.FLOAT, "long", "wide") for name in (FINGER, MASK)],
     )
     return [
         _call(ends.numbered, ["images"], ["filled", "image_count", "image_places"]),
