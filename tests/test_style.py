@@ -286,14 +286,15 @@ def test_any_kind_of_timm_model_takes_any_size(name):
         assert styles.isfinite().all()
 
 
-def test_a_whole_finger_gives_timms_own_statistics():
-    backbone = Backbone(name="vit_small_patch14_dinov2.lvd142m", layers=(1,))
-    ours = frozen_network((("one", backbone),))
-    theirs = timm.create_model(backbone.name, pretrained=True, dynamic_img_size=True).eval()
-    image = torch.from_numpy(ridges(0, 140)[:112]).float()
+@pytest.mark.parametrize("name", ["resnet18.a1_in1k", "vit_small_patch14_dinov2.lvd142m"])
+def test_a_whole_finger_gives_timms_own_statistics(name):
+    ours = frozen_network((("one", Backbone(name=name, layers=(2,), all_tokens=True)),))
+    options = {"dynamic_img_size": True} if "vit" in name else {}
+    theirs = timm.create_model(name, pretrained=True, **options).eval()
+    image = torch.from_numpy(ridges(0, 168)[:112]).float()
     pixels = ((image / 255 - 0.449) / 0.226).expand(1, 3, -1, -1)
     with torch.no_grad():
-        (level,) = theirs.forward_intermediates(pixels, [1], intermediates_only=True)
+        (level,) = theirs.forward_intermediates(pixels, [2], intermediates_only=True)
     expected = torch.cat([level.mean((2, 3)), level.std((2, 3), correction=0)], 1)
     assert (ours(image, torch.ones_like(image)) - expected).norm() < 0.02 * expected.norm()
 

@@ -21,6 +21,7 @@ detector:
       name: vit_small_patch14_dinov2.lvd142m
       layers: [2, 3]
       last_blocks: null
+      all_tokens: false # false: every other one, as on a chessboard
       pretrained: true
       weights: null
   ridge: 0.1 # the penalty on the classifier's weights

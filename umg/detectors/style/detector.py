@@ -106,7 +106,7 @@ class StyleDetector(Detector):
 
     def save(self, folder: Path) -> None:
         backbones = {
-            key: one.model_dump(include={"name", "layers", "last_blocks"})
+            key: one.model_dump(exclude={"pretrained", "weights"})
             for key, one in self.network.backbones.items()
         }
         write_json(folder / "style.json", {"backbones": backbones, "sources": list(self.offsets)})

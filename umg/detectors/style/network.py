@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Annotated, Any, NamedTuple, Self
 
 import torch
@@ -32,6 +33,7 @@ class Backbone(Settings):
     name: str
     layers: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] | None = None
     last_blocks: PositiveInt | None = None  # of the last layer, where that is a stage of several
+    all_tokens: bool = False  # a transformer's; half of them give the same statistics, nearly
     pretrained: bool = True
     weights: UserPath | None = None
 
@@ -105,7 +107,7 @@ class _Trunk(nn.Module):
 
     def __init__(self, key: str, backbone: Backbone) -> None:
         super().__init__()
-        self.layers = list(backbone.layers or ())
+        self.layers, self.all_tokens = list(backbone.layers or ()), backbone.all_tokens
         published = published_config(backbone.name)
         self.mean, self.std = (sum(x) / len(x) for x in (published.mean, published.std))
         options: dict[str, Any] = {"features_only": True, "out_indices": self.layers}
@@ -120,11 +122,16 @@ class _Trunk(nn.Module):
         has_one_size = published.fixed_input_size and not self.takes_tokens
         self.tile: tuple[int, int] | None = published.input_size[1:] if has_one_size else None
         shorten_last_layer(self.network, backbone.last_blocks, key)
+        if is_model_in_modules(backbone.name, ["resnet"]):
+            _fold_batch_norms(self.network.eval())
 
     def forward(self, contrast: Tensor, grey: Tensor, mask: Tensor) -> list[Level]:
         contrast, mask = self._framed(contrast), self._framed(mask)
         image = (contrast + grey - self.mean) / self.std
-        covered = [_covered(mask, stride) for stride in self.strides]
+        coverage = [F.avg_pool2d(mask, stride) for stride in self.strides]
+        if self.takes_tokens and not self.all_tokens:
+            coverage = [share * _chessboard(share) for share in coverage]
+        covered = list(map(_covered, coverage))
         if self.takes_tokens:
             maps = self._on_finger_alone(self.network.model, image, covered[0])
         else:
@@ -183,7 +190,20 @@ class _Trunk(nn.Module):
         ]
 
 
-def _covered(mask: Tensor, stride: int) -> Tensor:
+def _fold_batch_norms(network: nn.Module) -> None:
+    """Saves a pass over each feature map. In a ResNet, each follows the convolution before it."""
+    for parent in list(network.modules()):
+        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
+            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                parent.add_module(first, nn.utils.fuse_conv_bn_eval(conv, norm))
+                parent.add_module(second, nn.Identity())
+
+
+def _chessboard(like: Tensor) -> Tensor:
+    down, across = (torch.arange(side, device=like.device) for side in like.shape[2:])
+    return (down[:, None] + across) % 2 == 0
+
+
+def _covered(coverage: Tensor) -> Tensor:
     """1 on the finger. Even a sliver of one keeps its best place."""
-    coverage = F.avg_pool2d(mask, stride)
     return (coverage >= coverage.amax((2, 3), keepdim=True).clamp(max=MIN_COVERAGE)).float()

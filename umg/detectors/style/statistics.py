@@ -145,9 +145,8 @@ def _network_digest(network: StyleNetwork) -> str:
     weights = hashlib.sha256()
     for tensor in network.state_dict().values():
         weights.update(tensor.cpu().numpy().tobytes())
-    return digest(
-        weights.hexdigest(), [(one.name, one.layers) for one in network.backbones.values()]
-    )
+    shapes = [one.model_dump(exclude={"weights"}) for one in network.backbones.values()]
+    return digest(weights.hexdigest(), shapes)
 
 
 def _image_and_mask(item: Print) -> tuple[Grey, Mask]:
