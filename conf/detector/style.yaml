@@ -24,6 +24,6 @@ detector:
       all_tokens: false # false: every other one, as on a chessboard
       pretrained: true
       weights: null
-  ridge: 0.1 # the penalty on the classifier's weights
-  envelope: 0.25 # higher: what is unlike the training data becomes a spoof sooner
+  ridge: 0.2 # the penalty on the classifier's weights
+  envelope: 0.25 # higher: what is unlike the training lives becomes a spoof sooner
   max_synthetic: 500 # with a generator: synthetic patches of each class, drawn by seed

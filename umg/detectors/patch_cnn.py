@@ -22,7 +22,7 @@ from umg.detectors.backbones import loading_weights, published_config
 from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.module import DetectorModule, OptimizerName
 from umg.detectors.network import PatchNetwork, StylePatchNetwork
-from umg.detectors.style_head import StyleHead
+from umg.detectors.style_head import StyleHead, can_leave_out
 from umg.prints.patches import PATCH_SIZE
 from umg.support.acceleration import compiled
 from umg.support.errors import UmgError
@@ -36,6 +36,7 @@ ARCHITECTURE = ("backbone", "size", "head", "last_blocks")
 CURVE_PATCHES = 1000  # of validation, for the training curves; fewer in a short training
 DRIFT_PATCHES = 256  # of validation, to see how fine-tuning moves the scores of unseen fingers
 MAX_SCATTER = 0.1  # the share of those scores' variance that a straight line may leave over
+HEAD_RIDGE = 0.1
 BATCH_PIXELS = {"cpu": 64 * 96**2, "mps": 100 * 224**2, "cuda": 400 * 224**2}
 
 
@@ -112,11 +113,11 @@ class PatchCnn(Detector):
         solved_on = train.take(_draw_images(train, self.head_patches, runtime.seed))
         styles = torch.from_numpy(self._infer(solved_on, runtime, "Measuring styles", embeds=True))
         groups = groups_to_leave_out(train.samples)[solved_on.owners]
-        left_out = head.cpu().fit(styles, solved_on.patch_is_spoof, groups)
+        left_out = head.cpu().fit(styles, solved_on.patch_is_spoof, groups, HEAD_RIDGE)
         probe = _balanced_sample(val, DRIFT_PATCHES)
         before = self._logits(probe, runtime) if len(probe) else None
         self._train(train, val, runtime)
-        if before is None:
+        if before is None or not can_leave_out(solved_on.patch_is_spoof, groups):
             return
         # Those scores are from before the fine-tuning, so they follow validation's drift.
         after = self._logits(probe, runtime)

@@ -12,15 +12,15 @@ from umg.data.store import Indices
 LOGITS_PER_UNIT = 4.0  # a typical live, at -1, then scores 0.02
 BIAS = 3.0  # a large constant feature, which the ridge penalty hardly holds back
 SPREAD_FLOOR = 0.3  # of a layer's mean spread, so that near-constant channels stay quiet
-RIDGE, ENVELOPE = 0.1, 0.25
+RIDGE, ENVELOPE = 0.2, 0.25
 CHUNK = 2048  # rows in float64 at once
 
 
 class StyleHead(nn.Module):
     """Ridge regression towards -1 for lives and +1 for spoofs, under a Gaussian envelope.
 
-    Far from the training data the envelope fades, and leaves a spoof's score. Every stored vector
-    is a sum over all the training images.
+    The envelope lies around the lives, in units of their spread. Far from them it fades, and
+    leaves a spoof's score. Every stored vector is a sum over many images.
     """
 
     centre: Tensor
@@ -51,7 +51,7 @@ class StyleHead(nn.Module):
         envelope: float = ENVELOPE,
     ) -> NDArray[np.float64]:
         """Returns the logit that each row would get if its group had been left out."""
-        spread, self.centre = torch.std_mean(styles, 0, correction=0)
+        spread, self.centre = torch.std_mean(styles[~is_spoof], 0, correction=0)
         floors = [SPREAD_FLOOR * part.mean().expand_as(part) for part in spread.split(self.parts)]
         self.gain = 1 / (spread + torch.cat(floors)).clamp(min=1e-6) / len(spread) ** 0.5
         self.envelope.fill_(envelope)
@@ -94,6 +94,11 @@ class StyleHead(nn.Module):
         standard = (styles - self.centre) * self.gain
         nearness = torch.exp(-self.envelope * standard.square().sum(1, keepdim=True))
         return nearness * nn.functional.pad(standard, (1, 0), value=BIAS)
+
+
+def can_leave_out(is_spoof: NDArray[np.bool_], groups: Indices) -> bool:
+    """Whether both classes remain without any one group."""
+    return all(len(set(groups[is_spoof == x].tolist())) > 1 for x in (False, True))
 
 
 def _whole_groups(groups: Indices) -> Iterator[list[Indices]]:

@@ -18,7 +18,7 @@ from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.style.evidence import local_logits
 from umg.detectors.style.network import Backbone, StyleNetwork, frozen_network, stored_type
 from umg.detectors.style.statistics import Finger, frozen, image_styles, style_changes
-from umg.detectors.style_head import ENVELOPE, RIDGE, StyleHead
+from umg.detectors.style_head import ENVELOPE, RIDGE, StyleHead, can_leave_out
 from umg.prints.foreground import find_foreground
 from umg.prints.patches import Patcher, Poses
 from umg.support.errors import UmgError
@@ -61,6 +61,8 @@ class StyleDetector(Detector):
     def fit(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
         self.network = frozen_network(self.backbones)
         data = join([train, self.target]) if self.target else train
+        if not can_leave_out(data.image_is_spoof, groups := groups_to_leave_out(data.samples)):
+            raise UmgError("detector=style needs two training fingers of each class: add some.")
         styles, owners = image_styles(self.network, data, runtime), np.arange(len(data.prints))
         if len(chosen := self._draw_synthetic(data, runtime.seed)):
             # The generator makes patches. Each one's change of style is applied to its whole print.
@@ -71,7 +73,6 @@ class StyleDetector(Detector):
         if self.target:
             self._move_to_target(styles, data, owners, self.target.samples[0].sensor)
         self.head = StyleHead(self.network.widths)
-        groups = groups_to_leave_out(data.samples)
         logits = self.head.fit(
             styles, data.image_is_spoof[owners], groups[owners], self.ridge, self.envelope
         )
