@@ -78,7 +78,7 @@ def main(root: Path, resolutions: dict[str, str]) -> None:
     for count in (2000, 20_000):
         is_spoof = np.arange(count) % 2 == 1
         features = np.random.default_rng(0).normal(size=(count, 10)) + 0.3 * is_spoof[:, None]
-        seconds = cpu_seconds(Development(features, is_spoof).search)
+        seconds = cpu_seconds(Development(features, is_spoof, np.arange(count) // 10).search)
         print(f"Search of 1,023 subsets on {count:,} random samples: {seconds:.2f} CPU s")
 
 

@@ -16,7 +16,7 @@ from umg.data.drawing import groups_to_leave_out
 from umg.data.store import Indices, PatchSet, Print, join
 from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.style.evidence import local_logits
-from umg.detectors.style.network import Backbone, StyleNetwork, frozen_network, stored_type
+from umg.detectors.style.network import Backbone, StyleNetwork, frozen_network
 from umg.detectors.style.statistics import Finger, frozen, image_styles, style_changes
 from umg.detectors.style_head import ENVELOPE, RIDGE, StyleHead, can_leave_out
 from umg.prints.foreground import find_foreground
@@ -113,7 +113,7 @@ class StyleDetector(Detector):
         write_json(folder / "style.json", {"backbones": backbones, "sources": list(self.offsets)})
         weights = dict(self.network.named_parameters())
         tensors = {
-            f"network.{name}": x.to(stored_type(x)) if name in weights else x
+            f"network.{name}": x.bfloat16() if name in weights else x
             for name, x in self.network.state_dict().items()
         }
         tensors |= {f"head.{name}": x for name, x in self.head.state_dict().items()}

@@ -71,7 +71,7 @@ class StyleNetwork(nn.Module):
             self.trunks = nn.ModuleList(_Trunk(*named) for named in backbones)
         for weight in self.requires_grad_(False).parameters():
             # Rounded once, so that float32 and bfloat16 see the same network.
-            weight.copy_(weight.to(stored_type(weight)))
+            weight.copy_(weight.bfloat16())
         steps = torch.arange(-OUTLINE_REACH, OUTLINE_REACH + 1) / OUTLINE_SIGMA
         self.register_buffer("taper", torch.softmax(-0.5 * steps**2, 0), persistent=False)
         self.to(memory_format=torch.channels_last).eval()
@@ -96,10 +96,6 @@ class StyleNetwork(nn.Module):
 @lru_cache(maxsize=2)  # the folds of a sweep share it
 def frozen_network(backbones: tuple[tuple[str, Backbone], ...]) -> StyleNetwork:
     return StyleNetwork([(key, backbone.resolved()) for key, backbone in backbones])
-
-
-def stored_type(weight: Tensor) -> torch.dtype:
-    return torch.bfloat16 if weight.ndim > 1 else weight.dtype
 
 
 class _Trunk(nn.Module):
