@@ -161,7 +161,7 @@ def test_ddp_trains_both_modules_and_scores_each_image_once(train, capfd):
 class TwoLines(SteppedModule):
     """Two optimisers, and no statistics over the batch, so sharing a batch changes nothing."""
 
-    trains_in_turns = True
+    skips_weights = True
 
     def __init__(self, stop_at=None):
         super().__init__(side=1, learning_rate=0.1, decay_steps=6)

@@ -201,6 +201,24 @@ def test_across_sensors_it_learns_from_the_targets_lives(style, tmp_path):
     assert np.std(seen) < unseen.std()
 
 
+def test_a_new_sensors_model_needs_no_sensor_name_and_no_single_finger(style, tmp_path, capsys):
+    data, lives = textured_folder(tmp_path / "data"), tmp_path / "acme"
+    lives.mkdir()
+    target = [f"protocol.target_folder={lives}", "target_sensor=acme"]
+    for number in range(12):
+        Image.fromarray(textured(500 + number, 0) // 2).save(lives / f"{number}.png")
+        if number == 0:
+            style(*data, *target, name="single", status=1)
+            assert "two fingers or more" in capsys.readouterr().err
+    run, new = style(*data, *target), [textured(600 + n, 0) // 2 for n in range(6)]
+    unnamed, named = (
+        [one.score for one in api.Predictor(run, sensor=sensor).predict_all(new)]
+        for sensor in (None, "acme")
+    )
+    assert unnamed == named
+    assert np.median(named) < 0.5
+
+
 @pytest.mark.parametrize("task", [[], ["target_sensor=thermal"]])
 def test_with_a_generator_it_trains_on_synthetic_styles_too(style, quick, task):
     generator = [line for line in quick if line.startswith(("generator", "synthesis"))]

@@ -121,7 +121,7 @@ def test_the_mixture_preset_fine_tunes_the_baseline(train):
         tested = {r["material"] for r in rows(sweep / name / "scores.csv") if r["split"] == "test"}
         assert tested == {"", "silicone_and_latex_body_paint"}
     before, after = (
-        load_file(sweep / name / "model/network.safetensors")["head.weights"]
+        load_file(sweep / name / "model/network.safetensors")["backbone.bn1.weight"]
         for name in (baseline, tuned)
     )
     assert after == pytest.approx(before, abs=1e-6)

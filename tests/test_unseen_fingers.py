@@ -2,13 +2,15 @@
 
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import metrics, rows, write_folder, write_print
+from commands import metrics, rows, umg, write_folder, write_print
 from scipy.special import logit
 
 from umg import api
+from umg.support.files import write_csv
 
 
 def fingers(run, split):
@@ -53,6 +55,8 @@ def test_one_persons_fingers_are_found(train, tmp_path):
     run = train(*data, "generator=none")
     assert fingers(run, "val")
     assert not fingers(run, "val") & fingers(run, "train")
+    swap = ["detector=quality", "protocol=swap", "logger=csv", f"cache_dir={tmp_path / 'cache'}"]
+    assert umg("train", *data, *swap, f"output_dir={tmp_path / 'swap'}") == 0
 
 
 def test_the_datas_own_validation_is_kept_but_training_fingers_set_no_threshold(train, tmp_path):
@@ -99,3 +103,59 @@ def test_left_out_scores_follow_the_fine_tuning_or_are_dropped(train):
     assert len(left_out_moved) > len(validation_moved)
     assert left_out_moved.mean() == pytest.approx(validation_moved.mean(), rel=0.5)
     assert not len(undone[1])
+
+
+def test_one_live_without_a_subject_leaves_the_others_theirs(train, tmp_path):
+    first = train("protocol=official", "generator=none", name="first")
+    listed = [
+        row | {"finger": "", "split": row["split"].replace("val", "train")}
+        for row in rows(first / "split.csv")
+    ]
+    next(row for row in listed if (row["split"], row["label"]) == ("train", "live"))["subject"] = ""
+    write_csv(tmp_path / "list.csv", list(listed[0]), (list(row.values()) for row in listed))
+    run = train("data=manifest", f"data.root={tmp_path / 'list.csv'}", "generator=none")
+    trained, validated = (
+        {row["subject"] for row in rows(run / "split.csv") if row["split"] == part} - {""}
+        for part in ("train", "val")
+    )
+    assert validated
+    assert not trained & validated
+
+
+def test_a_test_image_drawn_by_image_shapes_no_validation(train, tmp_path):
+    data = [
+        *write_folder(tmp_path / "data")[:2],
+        "protocol=holdout",
+        "split_by=image",
+        "generator=none",
+    ]
+    first = rows(train(*data, name="first") / "split.csv")
+    for row in first:
+        if row["split"] == "test":
+            write_print(Path(row["path"]), side=180)
+    second = rows(train(*data, name="second") / "split.csv")
+    assert [r for r in first if r["split"] != "test"] == [r for r in second if r["split"] != "test"]
+
+
+def test_without_validation_the_solved_head_still_sets_a_threshold(train):
+    run = train("protocol=swap", "generator=none", "detector.learning_rate=1e-7")
+    assert metrics(run)["directions"][0]["calibration"] is not None
+
+
+def test_synthesis_follows_the_runs_own_training_images(train, tmp_path, cache_dir):
+    """As for a run of umg 0.2, whose validation was drawn in another way."""
+    run = train(*write_folder(tmp_path / "data", splits=("train", "test"))[:2])
+    config = run / "config.yaml"
+    config.write_text(config.read_text().replace("split_seed: 0", "split_seed: 5"))
+    output = [f"output_dir={tmp_path / 'made'}", f"cache_dir={cache_dir}"]
+    assert umg("synthesize", f"run={run}", "count=40", *output) == 0
+    used = {
+        row[side] for row in rows(tmp_path / "made/manifest.csv") for side in ("content", "style")
+    }
+    assert used <= {row["path"] for row in rows(run / "split.csv") if row["split"] == "train"}
+
+
+def test_fine_tuning_names_the_detector_that_suits_its_start(train, capsys):
+    earlier = train("detector=resnet18", "generator=none", name="earlier")
+    train(f"init_from={earlier}", status=1)
+    assert "add detector=resnet18" in capsys.readouterr().err

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from umg.data.samples import LABELS, Sample
+from umg.data.samples import Sample
 from umg.support.cache import digest
 
 Level = Literal["subject", "finger", "image"]
@@ -29,12 +29,16 @@ def group_names(samples: Sequence[Sample], level: Level) -> list[str]:
     return [name(sample) or f"#{number}" for number, sample in enumerate(samples)]
 
 
+def has_few_subjects(samples: Sequence[Sample]) -> bool:
+    """In some class of some sensor."""
+    kinds = ((sample.sensor, sample.label) for sample in samples)
+    present = set(zip(kinds, group_names(samples, "subject"), strict=True))
+    return any(count < FEW_SUBJECTS for count in Counter(kind for kind, _ in present).values())
+
+
 def groups_to_leave_out(samples: Sequence[Sample]) -> NDArray[np.int64]:
-    """A number for each image: its subject's or, where a class has few subjects, its finger's."""
-    names = group_names(samples, "subject")
-    classes = Counter(label for label, _ in {*zip((s.label for s in samples), names, strict=True)})
-    if min(classes[label] for label in LABELS) < FEW_SUBJECTS:
-        names = group_names(samples, "finger")
+    """A number for each image: its subject's or, where those are few, its finger's."""
+    names = group_names(samples, "finger" if has_few_subjects(samples) else "subject")
     return np.unique(names, return_inverse=True)[1]
 
 

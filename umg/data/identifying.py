@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from umg.data.drawing import has_few_subjects
 from umg.data.fingers import find_fingers
 from umg.data.protocol_settings import Protocol
 from umg.data.protocols import Samples, Split
@@ -16,8 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def lacks_fingers(samples: Samples, splits: Sequence[Split]) -> bool:
-    """A subject's id serves as well, as long as there are enough subjects to draw validation."""
-    too_few_subjects = len(splits) == 1 and not splits[0].val
+    """A subject's id serves as well, while there are enough of them to leave some out."""
+    too_few_subjects = any(has_few_subjects(split.train) for split in splits) or (
+        len(splits) == 1 and not splits[0].val
+    )
     return any(not s.finger and (too_few_subjects or not s.subject) for s in samples)
 
 
@@ -26,11 +29,13 @@ def with_found_fingers(
 ) -> dict[Sample, Sample]:
     """Each record, and the same with a finger.
 
-    An official test set and a target sensor are matched apart, so that they shape no other split.
+    The test set and a target sensor are matched apart, so that they shape no other part. Folds
+    take turns at testing, so theirs are matched together, once.
     """
     pools: dict[tuple[bool, bool], list[Print]] = defaultdict(list)
+    tested = set() if protocol.name == "leave_one_out" else set(splits[0].test)
     for item in prints:
-        is_tested = splits[0].official and item.sample.split == "test"
+        is_tested = item.sample in tested or (splits[0].official and item.sample.split == "test")
         pools[is_tested, item.sample.sensor == protocol.target_sensor].append(item)
     named: dict[Sample, Sample] = {}
     for (is_tested, is_target), pool in pools.items():

@@ -187,8 +187,11 @@ def _draw_test(
 def _with_validation(known: Samples, test: Samples, protocol: Protocol) -> Split:
     """Never by image: a detector knows its training fingers again, and looks perfect on them."""
     lives = [sample for sample in known if sample.label == "live"]
-    levels: list[Level] = ["subject", "finger"]
-    for level in (level for level in levels if all(getattr(sample, level) for sample in lives)):
+    has_ids: dict[Level, bool] = {
+        "subject": all(s.group for s in lives) and any(s.subject for s in lives),
+        "finger": all(s.finger for s in lives),
+    }
+    for level in filter(has_ids.get, has_ids):
         groups = shuffled_groups(known, level, (protocol.split_seed, "val"))
         if drawn := draw_share(groups, protocol.val_share):
             split = Split(

@@ -9,7 +9,7 @@ from torchmetrics import MeanMetric
 from torchmetrics.classification import BinaryAccuracy, BinaryAUROC
 
 from umg.data.batches import LabelledBatch
-from umg.detectors.network import PatchNetwork
+from umg.detectors.network import PatchNetwork, StylePatchNetwork
 from umg.support.stepping import SteppedModule
 
 OptimizerName = Literal["rmsprop", "adamw"]
@@ -23,6 +23,7 @@ class DetectorModule(SteppedModule):
     ) -> None:
         super().__init__(network.size, learning_rate, decay_steps=steps)
         self.network, self.optimizer = network, optimizer
+        self.skips_weights = isinstance(network, StylePatchNetwork)  # its backbone's later layers
         self.val_accuracy = BinaryAccuracy(validate_args=False)
         self.val_auc = BinaryAUROC(validate_args=False)
         self.val_loss = MeanMetric()

@@ -92,14 +92,20 @@ class PatchCnn(Detector):
     def start_from(self, trained: Detector) -> None:
         if not isinstance(trained, PatchCnn):
             raise UmgError(f"init_from holds a {type(trained).__name__}, which is not a CNN.")
+        if trained.head != self.head:
+            suited = "patch_style" if trained.head == "style" else "resnet18"
+            raise UmgError(
+                f"init_from has a {trained.head} head, which needs another learning rate and "
+                f"budget than this detector's: add detector={suited}."
+            )
         self.backbone, self.size, self.network = trained.backbone, trained.size, trained.network
-        self.head, self.last_blocks = trained.head, trained.last_blocks
+        self.last_blocks = trained.last_blocks
         self.learning_rate *= self.finetune_factor
 
     def fit(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
         torch.manual_seed(runtime.seed)
-        is_new, self.network = self.network is None, self.network or self._new_network()
-        if is_new and isinstance(self.network, StylePatchNetwork):
+        self.network = self.network or self._new_network()
+        if isinstance(self.network, StylePatchNetwork):
             self._solve_then_train(self.network.head, train, val, runtime)
         else:
             self._train(train, val, runtime)
@@ -114,12 +120,12 @@ class PatchCnn(Detector):
         styles = torch.from_numpy(self._infer(solved_on, runtime, "Measuring styles", embeds=True))
         groups = groups_to_leave_out(train.samples)[solved_on.owners]
         left_out = head.cpu().fit(styles, solved_on.patch_is_spoof, groups, HEAD_RIDGE)
-        probe = _balanced_sample(val, DRIFT_PATCHES)
-        before = self._logits(probe, runtime) if len(probe) else None
+        probe = _balanced_sample(val, DRIFT_PATCHES) or _balanced_sample(train, DRIFT_PATCHES)
+        before = self._logits(probe, runtime)
         self._train(train, val, runtime)
-        if before is None or not can_leave_out(solved_on.patch_is_spoof, groups):
+        if not can_leave_out(solved_on.patch_is_spoof, groups):
             return
-        # Those scores are from before the fine-tuning, so they follow validation's drift.
+        # Those scores are from before the fine-tuning, so they follow the probe's drift.
         after = self._logits(probe, runtime)
         line = np.linalg.lstsq(np.vander(before, 2), after)[0]
         if (after - np.polyval(line, before)).var() < MAX_SCATTER * after.var():

@@ -50,8 +50,11 @@ class StyleHead(nn.Module):
         ridge: float = RIDGE,
         envelope: float = ENVELOPE,
     ) -> NDArray[np.float64]:
-        """Returns the logit that each row would get if its group had been left out."""
-        spread, self.centre = torch.std_mean(styles[~is_spoof], 0, correction=0)
+        """Returns the logit that each row would get if its group had been left out of the solve.
+
+        The lives' centre and spread still include the group.
+        """
+        spread, self.centre = torch.std_mean(styles[torch.tensor(~is_spoof)], 0, correction=0)
         floors = [SPREAD_FLOOR * part.mean().expand_as(part) for part in spread.split(self.parts)]
         self.gain = 1 / (spread + torch.cat(floors)).clamp(min=1e-6) / len(spread) ** 0.5
         self.envelope.fill_(envelope)

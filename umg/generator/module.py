@@ -34,7 +34,7 @@ class Extras(NamedTuple):
 class GeneratorModule(SteppedModule):
     """Its batches are `PairBatch`es."""
 
-    trains_in_turns = True
+    skips_weights = True
 
     def __init__(self, settings: GeneratorSettings) -> None:
         decay_steps = settings.steps if settings.decay else None

@@ -102,6 +102,7 @@ def _train_and_test(
     _record_split(recorded, job.uses_target, run.path)
     train, val = split.train.usable(), split.val.usable()
     target_lives = split.target_lives.usable().where(lambda _: job.uses_target)
+    inherited = seen.pictures
     seen = seen.plus([*train.prints, *target_lives.prints], job.data.population)
 
     fidelity = None
@@ -113,9 +114,10 @@ def _train_and_test(
         detector.meet_target(target_lives)
     detector.fit(train, val, runtime)
     on_val = score(detector, join([val, held_back]), runtime)
+    new_val = on_val.of([item for item in on_val.data.prints if item.picture not in inherited])
     for_threshold = target_lives.where(lambda _: not held_back.prints)
     target = job.data.protocol.target_sensor
-    held_out = held_out_scores(detector, train, on_val, for_threshold, target, runtime)
+    held_out = held_out_scores(detector, train, new_val, for_threshold, target, runtime)
     model = Model(
         detector,
         job.data.patcher,

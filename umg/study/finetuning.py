@@ -42,6 +42,6 @@ def start_from_run(
             )
     if any(item.picture in seen.pictures for item in split.val.usable().prints):
         split.notes.append(
-            "init_from was trained on some validation images: thresholds are optimistic."
+            "init_from was trained on some validation images, so its rates are optimistic."
         )
     return seen

@@ -3,18 +3,20 @@
 import itertools
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from umg.data.datamodule import FingerprintDataModule
+from umg.data.datamodule import FingerprintDataModule, PatchSplit
 from umg.data.pairs import Pairs
 from umg.data.readers.base import file_contents
+from umg.data.readers.spreadsheet import read_rows
 from umg.data.samples import Sample
 from umg.data.simulator.files import is_wholly_simulated
-from umg.data.store import PatchSet, name_non_responses, prepare_patches
+from umg.data.store import PatchSet, join, name_non_responses, prepare_patches
 from umg.generator.fidelity import as_text, judge
 from umg.generator.figures import draw_alpha_strip, draw_grid, examples
 from umg.generator.settings import GeneratorSettings, SynthesisSettings
@@ -46,9 +48,7 @@ def synthesize_from_run(
     output: Path,
 ) -> Path:
     """Lives and spoofs from a finished run's generators, and from its training images only."""
-    split = data.prepare()[0]
-    if not {item.picture for item in split.train.usable().prints} <= Seen.load(run.path).pictures:
-        raise UmgError(f"The images of {run.path} have changed since it was trained: train anew.")
+    split = _as_trained(run, data.prepare()[0])
     parts: dict[str, tuple[Synthesizer, Pairs]] = {
         source.label: (
             Synthesizer(run.generator_file(source.generator), settings, runtime),
@@ -57,6 +57,21 @@ def synthesize_from_run(
         for source in sources(split, settings.materials)
     }
     return _write_synthetic(output, parts, data.reader.origin, data.cache)
+
+
+def _as_trained(run: RunFolder, split: PatchSplit) -> PatchSplit:
+    """By the run's own record, since another version of umg may draw another validation set."""
+    seen, known = Seen.load(run.path).pictures, join([split.train, split.val]).usable()
+    listed = read_rows(run.path / "split.csv", {"path": (), "split": ()}, required=("path",))
+    paths = {row["path"] for _, row in listed if row["split"] == "train"}
+    train = known.where(lambda item: item.picture in seen)
+    edited = any(str(p.sample.path) in paths and p.picture not in seen for p in known.prints)
+    if edited or len(set(train.image_is_spoof)) < 2:
+        raise UmgError(f"The images of {run.path} have changed since it was trained: train anew.")
+    target = split.target_lives.where(lambda item: item.picture in seen)
+    if split.target_lives.prints and not target.prints:
+        raise UmgError(f"The target's lives have changed since {run.path} was trained: train anew.")
+    return replace(split, train=train, target_lives=target)
 
 
 def restyle_folder(

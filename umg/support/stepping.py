@@ -41,7 +41,7 @@ class Steps(Sampler[int]):
 class SteppedModule(LightningModule):
     """Plain under any Trainer. After `accelerate`, it takes the hardware's fast path."""
 
-    trains_in_turns = False  # it has several optimisers
+    skips_weights = False  # a backward pass leaves some without a gradient, which DDP must know
 
     def __init__(self, side: int, learning_rate: float, decay_steps: int | None) -> None:
         super().__init__()

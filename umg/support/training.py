@@ -130,7 +130,7 @@ class Training:
             return "auto"
         if sys.platform == "linux":
             os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-        return DDPStrategy(start_method="spawn", find_unused_parameters=module.trains_in_turns)
+        return DDPStrategy(start_method="spawn", find_unused_parameters=module.skips_weights)
 
 
 class _StoppedError(Exception):

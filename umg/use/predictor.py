@@ -121,7 +121,8 @@ class Predictor:
             which = f", not {typed}" if typed else ""
             raise UmgError(f"Name the images' sensor with --sensor: {listed}{which}.")
         if not typed:
-            return replace(capture, sensor="", dpi=dpi or next(iter(sensors.values())))
+            first, *others = sensors
+            return replace(capture, sensor="" if others else first, dpi=dpi or sensors[first])
         if self.sensor and not dpi:
             raise UmgError(
                 f"This model is for {listed}, not {typed}: "

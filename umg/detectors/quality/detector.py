@@ -59,6 +59,7 @@ class QualityLda(Detector):
 
     def fit(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
         self.on_patches = bool(train.synthetic.any())
+        real_patches = (~train.synthetic).sum()
         if self.on_patches:
             train = train.take(self._draw_patches(train, runtime.seed))
         sensors = self._sensors(train)
@@ -83,10 +84,11 @@ class QualityLda(Detector):
                 self._unit,
             )
         scores, real = spoofness(log_odds), np.flatnonzero(~train.synthetic)
-        if self.on_patches:
-            self.unseen = Scored.by_patches(train.take(real), scores[real])
-        else:
+        self.unseen = None
+        if not self.on_patches:
             self.unseen = Scored(train, Scores(scores))
+        elif len(real) == real_patches:  # a mean over fewer patches would be noisier than a test's
+            self.unseen = Scored.by_patches(train.take(real), scores[real])
 
     def left_out(self) -> Scored | None:
         return self.unseen

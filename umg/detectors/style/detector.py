@@ -13,6 +13,7 @@ from scipy.special import expit
 from torch import Tensor
 
 from umg.data.drawing import groups_to_leave_out
+from umg.data.samples import groups_of
 from umg.data.store import Indices, PatchSet, Print, join
 from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.style.evidence import local_logits
@@ -63,6 +64,9 @@ class StyleDetector(Detector):
         data = join([train, self.target]) if self.target else train
         if not can_leave_out(data.image_is_spoof, groups := groups_to_leave_out(data.samples)):
             raise UmgError("detector=style needs two training fingers of each class: add some.")
+        if self.target and len(groups_of(self.target.samples) or self.target.prints) < 2:
+            # The model would hold that one finger's statistics, and have no threshold.
+            raise UmgError("detector=style needs the target's lives of two fingers or more.")
         styles, owners = image_styles(self.network, data, runtime), np.arange(len(data.prints))
         if len(chosen := self._draw_synthetic(data, runtime.seed)):
             # The generator makes patches. Each one's change of style is applied to its whole print.

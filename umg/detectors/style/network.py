@@ -21,6 +21,7 @@ from umg.detectors.backbones import (
     published_config,
     shorten_last_layer,
 )
+from umg.support.cache import file_stamp
 from umg.support.errors import UmgError
 from umg.support.settings import Settings, UserPath, weights_file
 
@@ -93,8 +94,14 @@ class StyleNetwork(nn.Module):
         return [level for trunk in self.trunks for level in trunk(contrast, grey, mask)]
 
 
-@lru_cache(maxsize=2)  # the folds of a sweep share it
 def frozen_network(backbones: tuple[tuple[str, Backbone], ...]) -> StyleNetwork:
+    """The folds of a sweep share one, until a file of weights is replaced."""
+    files = [weights_file(one.weights) for _, one in backbones if one.weights]
+    return _loaded(backbones, *(file_stamp(file) for file in files if file.exists()))
+
+
+@lru_cache(maxsize=2)
+def _loaded(backbones: tuple[tuple[str, Backbone], ...], *_stamps: object) -> StyleNetwork:
     return StyleNetwork([(key, backbone.resolved()) for key, backbone in backbones])
 
 
