@@ -97,3 +97,10 @@ def test_without_validation_the_weights_are_equal(fuse):
 def test_one_member_is_no_fusion(fuse, capsys):
     fuse("detector.members.quality=null", status=1)
     assert "two detectors or more" in capsys.readouterr().err
+
+
+def test_two_cnns_keep_their_own_curves(fuse):
+    second = "_target_:umg.detectors.patch_cnn.PatchCnn,backbone:test_resnet,size:48,steps:3"
+    run = fuse("detector.members.quality=null", f"+detector.members.two={{{second},batch_size:4}}")
+    curves = [rows(run / f"curves/{name}/metrics.csv") for name in ("detector", "detector_2")]
+    assert [points[-1]["step"] for points in curves] == ["1", "2"]

@@ -107,3 +107,9 @@ def test_hydras_own_grammar_is_not_taken_for_a_path(capsys):
     first, second = yaml.safe_load_all(capsys.readouterr().out)
     assert (first["sensor"], second["sensor"]) == ("a", "b")
     assert (first["detector"]["weights"], first["detector"]["style"]) == ([1, 2], {"layers": [3]})
+
+
+@pytest.mark.parametrize(("recipe", "share"), [("fast", 0.5), ("paper", None)])
+def test_the_recipes_share_of_synthetic_patches_reaches_the_papers_detector(capsys, recipe, share):
+    assert umg("train", "--cfg", f"recipe={recipe}", "detector=spoof_buster") == 0
+    assert yaml.safe_load(capsys.readouterr().out)["detector"]["synthetic_share"] == share

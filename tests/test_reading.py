@@ -113,3 +113,8 @@ def test_deep_files_of_any_depth_give_the_eight_bit_picture(tmp_path, gain, leve
     grey = np.arange(256, dtype=np.uint16).reshape(16, 16) % levels
     Image.fromarray(grey * gain).save(tmp_path / "deep.png")
     assert np.array_equal(read_image(tmp_path / "deep.png"), grey)
+
+
+def test_a_path_may_be_text(tmp_path):
+    Image.new("L", (3, 2), 7).save(tmp_path / "a.png")
+    assert read_image(str(tmp_path / "a.png")).tolist() == [[7] * 3] * 2

@@ -64,3 +64,9 @@ def test_a_released_generator_restyles_alike(sweep, release):
 def test_a_released_sweep_is_reported(sweep, release, tmp_path):
     assert umg("report", sweep, "-o", tmp_path / "report") == 0
     assert RELEASES[release]["ace"] in (tmp_path / "report/report.html").read_text("utf-8")
+
+
+def test_a_released_run_synthesizes(sweep, cache_dir):
+    run = sweep / "optical-gelatin"
+    assert umg("synthesize", f"run={run}", "count=2", f"cache_dir={cache_dir}") == 0
+    assert len(rows(run / "synthetic/manifest.csv")) == 4

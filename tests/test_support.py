@@ -4,12 +4,14 @@ import signal
 import pytest
 import torch
 from commands import rows
+from pytorch_lightning import Trainer
 
+from umg.evaluation.summary import average
 from umg.support.cache import StageCache, digest, file_digest
 from umg.support.files import atomic_path, unescape_cell, write_csv
 from umg.support.hardware import Hardware
 from umg.support.runtime import Runtime
-from umg.support.stepping import SteppedModule
+from umg.support.stepping import SteppedModule, cosine_decay
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
@@ -74,3 +76,30 @@ def test_sigterm_does_not_look_like_success():
             "detector", Terminated(), torch.utils.data.DataLoader([[0], [1], [2]]), 1
         )
     assert stopped.value.code == 143
+
+
+def test_every_parameter_group_trains_at_its_own_rate():
+    class TwoRates(SteppedModule):
+        def __init__(self):
+            super().__init__(side=1, learning_rate=1.0, decay_steps=4)
+            self.slow, self.quick = (torch.nn.Parameter(torch.zeros(())) for _ in range(2))
+
+        def configure_optimizers(self):
+            groups = [{"params": [self.slow], "lr": 0.1}, {"params": [self.quick]}]
+            return torch.optim.SGD(groups, **self.optimizer_options())
+
+        def step(self, *batch):
+            self.descend(0, loss := self.slow + self.quick)
+            return {"loss": loss.detach()}
+
+    module = TwoRates()
+    trainer = Trainer(accelerator="cpu", max_epochs=1, logger=False, enable_checkpointing=False)
+    trainer.fit(module, torch.utils.data.DataLoader([[torch.zeros(1)]] * 4))
+    whole = sum(cosine_decay(step, 4) for step in range(4))
+    assert [module.slow.item(), module.quick.item()] == pytest.approx([-0.1 * whole, -whole])
+
+
+def test_a_figure_that_one_direction_lacks_has_no_mean():
+    directions = [{"ace": 0.1, "line": {"slope": 2.0}}, {"ace": 0.3, "line": None}]
+    for order in (directions, directions[::-1]):
+        assert average(order) == {"ace": pytest.approx(0.2), "line": None}

@@ -150,7 +150,9 @@ def test_synthesis_follows_the_runs_own_training_images(train, tmp_path, cache_d
     output = [f"output_dir={tmp_path / 'made'}", f"cache_dir={cache_dir}"]
     assert umg("synthesize", f"run={run}", "count=40", *output) == 0
     used = {
-        row[side] for row in rows(tmp_path / "made/manifest.csv") for side in ("content", "style")
+        row[side]
+        for row in rows(tmp_path / "made/synthetic/manifest.csv")
+        for side in ("content", "style")
     }
     assert used <= {row["path"] for row in rows(run / "split.csv") if row["split"] == "train"}
 

@@ -5,4 +5,3 @@ backbone: ???
 size: 96
 pretrained: true
 optimizer: adamw
-synthetic_share: ${oc.select:recipe.synthetic_share,null} # of a batch; null: as in the data

@@ -30,15 +30,16 @@ from umg.generator.settings import SynthesisSettings
 from umg.prints.patches import Patcher
 from umg.runs.folder import RunFolder
 from umg.runs.tracking import Tracking
+from umg.study.experiment import run_experiment
 from umg.study.finetuning import load_into
 from umg.study.job import Job, uses_target
 from umg.support.cache import digest, file_digest
 from umg.support.errors import UmgError
 from umg.support.settings import weights_file
+from umg.support.sources import code_digest
 
 log = logging.getLogger(__name__)
 
-VERSION = 2  # raise it when the same settings and data would give another result
 BASELINE = "baseline"  # as init_from: the same sweep's job without a generator
 ROW_KEYS = ("fold", "sensor", "target_sensor")
 OUTPUTS = Path("outputs")
@@ -116,7 +117,7 @@ def _jobs_of(config: Config, launcher: Launcher, indexes: dict[str, Index]) -> I
             generator and [generator.key, mixing],
             [config["detector"], _outside_inputs(config["detector"]), start],
             [common.seed, hardware.arithmetic],
-            [calibrate, VERSION],
+            [calibrate, code_digest(run_experiment.__module__, *_own_modules(detector))],
         )
         resolved = protocol.model_dump(mode="json")
         record = config | {key: resolved[key] for key in ROW_KEYS} | {"protocol": resolved}
@@ -182,6 +183,12 @@ def _outside_inputs(node: object, key: str = "") -> list[str]:
     with suppress(OSError, RuntimeError):  # most texts name no file
         return [file_digest(weights_file(Path(node).expanduser()))]
     return []
+
+
+def _own_modules(detector: Detector) -> list[str]:
+    """umg's modules that its classes come from, or inherit from."""
+    classes = (kind for part in detector.parts() for kind in type(part).__mro__)
+    return sorted({kind.__module__ for kind in classes if kind.__module__.startswith("umg.")})
 
 
 def _folder_names(jobs: Sequence[Job]) -> list[str]:

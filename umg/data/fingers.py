@@ -24,8 +24,8 @@ from umg.prints.matching import Minutiae, describe, match_score
 from umg.support.cache import StageCache, digest
 from umg.support.files import read_json, write_json
 from umg.support.parallel import progress
+from umg.support.sources import code_digest
 
-VERSION = 3  # raise it when the same prints would give other groups
 ROUNDS = 3
 MIN_SCORE = 1.3  # joins two single prints
 CERTAIN_SCORE = 7.0  # joins groups of any size
@@ -48,7 +48,9 @@ def find_fingers(prints: Sequence[Print], cache: StageCache) -> list[int]:
         with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
             write_json(folder / "groups.json", _search(prints, names))
 
-    return read_json(cache.get("fingers", digest(VERSION, facts, names), build) / "groups.json")
+    return read_json(
+        cache.get("fingers", digest(code_digest(__name__), facts, names), build) / "groups.json"
+    )
 
 
 def _names(prints: Sequence[Print]) -> list[Name]:

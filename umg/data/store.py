@@ -16,12 +16,12 @@ from umg.prints.reading import Grey, read_image, to_working_dpi
 from umg.support.cache import StageCache, digest
 from umg.support.files import read_json, write_json
 from umg.support.parallel import map_on_all_cores
+from umg.support.sources import code_digest
 
 log = logging.getLogger(__name__)
 
 Indices = NDArray[np.int64]
 
-VERSION = 1  # raise it when the same file and settings would give other patches
 PIXELS = "patches.u8"
 JOURNAL = "journal.jsonl"
 SHOWN_NON_RESPONSES = 20
@@ -153,10 +153,10 @@ def prepare_patches(
 ) -> PatchSet:
     """Cut every image once. `contents` holds a hash of each image's file."""
     extras = [(sample.dpi, patcher.companion_digest(sample.path)) for sample in samples]
-    key = digest(VERSION, patcher, contents, extras)
+    key = digest(code_digest(__name__), patcher, contents, extras)
     folder = cache.get("patches", key, partial(_write_store, samples, patcher), resumes=True)
     images = read_json(folder / "images.json")
-    recipe = digest(VERSION, patcher)
+    recipe = digest(code_digest(__name__), patcher)
     prints = [
         Print(sample, status, reason, picture, digest(recipe, picture, extra))
         for sample, extra, (status, reason, picture, _) in zip(samples, extras, images, strict=True)

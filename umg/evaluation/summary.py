@@ -46,6 +46,8 @@ def summarise(
 
 def average(summaries: Sequence[Any]) -> Any:
     """Rates averaged and counts added, over what all of `summaries` hold."""
+    if None in summaries:  # a mean over only some of them would pass for the whole
+        return None
     first = summaries[0]
     if isinstance(first, dict):
         shared = [key for key in first if all(key in summary for summary in summaries)]

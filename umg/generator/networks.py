@@ -18,7 +18,7 @@ from umg.generator.encoder import BLOCK_LENGTHS, BLOCK_WIDTHS, Encoder, Vgg, con
 from umg.prints.patches import PATCH_SIZE
 from umg.support.errors import UmgError
 from umg.support.files import atomic_path
-from umg.support.settings import Extension, Settings
+from umg.support.settings import Settings
 
 Level = TypeVar("Level")
 
@@ -31,8 +31,8 @@ class Architecture(Settings):
     depth: Annotated[int, Field(ge=1, le=4)] = 4  # the encoder ends at relu<depth>_1
     decoder_width: Annotated[int, Field(ge=4)] = 64  # at full resolution; 64 mirrors the encoder
     size: Annotated[int, Field(ge=48, le=512, multiple_of=8)] = 256  # patches are resized to this
-    skips: Extension = False  # AdaIN at every level of the encoder, not only the last
-    grain: Extension = False  # the decoder also adds noise, as strong as it chooses
+    skips: bool = False  # AdaIN at every level of the encoder, not only the last
+    grain: bool = False  # the decoder also adds noise, as strong as it chooses
 
     @property
     def style_widths(self) -> tuple[int, ...]:

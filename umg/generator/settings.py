@@ -11,7 +11,7 @@ from umg.generator.encoder import Encoder, find_weights
 from umg.generator.networks import Architecture
 from umg.prints.patches import PATCH_SIZE
 from umg.support.cache import digest, file_digest
-from umg.support.settings import Extension, ExtensionAmount, Settings, Share, UserPath
+from umg.support.settings import Settings, Share, UserPath
 
 MAX_COUNT = 10_000_000  # 92 GB of patches
 
@@ -28,10 +28,10 @@ class GeneratorSettings(Architecture):
     lambda_s: NonNegativeFloat = 0.002
     lambda_adv: NonNegativeFloat = 1.0
     lambda_reconstruction: NonNegativeFloat = 0.0
-    lambda_ridges: ExtensionAmount = 0.0
-    lambda_texture: ExtensionAmount = 0.0
-    residual: Extension = False  # train the residual itself, at every alpha
-    shared: Extension = False  # one generator for lives and spoofs
+    lambda_ridges: NonNegativeFloat = 0.0
+    lambda_texture: NonNegativeFloat = 0.0
+    residual: bool = False  # train the residual itself, at every alpha
+    shared: bool = False  # one generator for lives and spoofs
     saturating: bool = False
     discriminator_width: PositiveInt = 64
     source_content: bool = False  # across sensors, also take content from the source in training
@@ -69,7 +69,7 @@ class GeneratorSettings(Architecture):
 class SynthesisSettings(Settings):
     count: Annotated[int, Field(gt=0, le=MAX_COUNT)] = 50_000  # patches of each class
     alpha: Share = 0.5
-    alpha_spread: Annotated[ExtensionAmount, Field(le=1)] = 0.0  # as a share of alpha
+    alpha_spread: Share = 0.0  # as a share of alpha
     residual: bool = False
     materials: Annotated[list[str], Field(min_length=2)] | None = None
     check: bool = True

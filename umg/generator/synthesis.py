@@ -22,8 +22,8 @@ from umg.support.acceleration import compiled
 from umg.support.cache import StageCache, digest, file_digest
 from umg.support.errors import UmgError
 from umg.support.runtime import Runtime
+from umg.support.sources import code_digest
 
-VERSION = 1  # raise it when the same generator, pairs and settings would give other patches
 PROBE_PAIRS = 24
 REMEMBERED_STYLES = 65_536  # at most 500 MB of statistics
 BATCH_PIXELS = {"cpu": 8 * 96**2, "mps": 16 * 256**2, "cuda": 64 * 256**2}
@@ -78,7 +78,7 @@ class Synthesizer:
                         meter.update(len(patches))
 
         key = digest(
-            VERSION,
+            code_digest(__name__),
             file_digest(self.file),
             pairs.key,
             [content.tolist(), style.tolist(), self.runtime.seed],

@@ -15,8 +15,8 @@ from umg.generator.settings import GeneratorSettings
 from umg.support.cache import StageCache, digest
 from umg.support.curves import Curves, read_points, replay
 from umg.support.runtime import Runtime
+from umg.support.sources import code_digest
 
-VERSION = 1  # raise it when the same pairs and settings would give other weights
 WEIGHTS, CURVES = "generator.safetensors", "metrics.csv"
 
 
@@ -50,7 +50,7 @@ def train_generator(
         trained.append(folder)
 
     key = digest(
-        VERSION,
+        code_digest(__name__),
         *(one.key for one in pairs),
         settings.key,
         runtime.seed,

@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import importlib.util
 import io
+import os
 import warnings
 from pathlib import Path
 from typing import Any
@@ -30,8 +31,9 @@ class UnreadableImageError(UmgError):
     """One bad file. Its message gives the reason, without the file's name."""
 
 
-def read_image(path: Path | bytes) -> Grey:
+def read_image(path: str | os.PathLike[str] | bytes) -> Grey:
     """The pixels of a file, or of its bytes. Every lossless form of a picture gives the same."""
+    path = path if isinstance(path, bytes) else Path(path)
     is_wsq = path.suffix.lower() == ".wsq" if isinstance(path, Path) else path.startswith(WSQ_START)
     formats = [_wsq_format()] if is_wsq else FORMATS
     try:

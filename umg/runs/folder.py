@@ -78,8 +78,8 @@ class RunFolder:
             has_nothing = self.record["status"] == "failed" and not has_work
             if self.record["identity"] != identity and not has_nothing:
                 raise UmgError(
-                    f"{self.path} holds a run with other settings or other data: "
-                    "choose another output_dir, or delete that folder."
+                    f"{self.path} holds a run with other settings or other data, or from other "
+                    "umg code: choose another output_dir, or delete that folder."
                 )
         elif clashes := [name for name in OUTPUTS if (self.path / name).exists()]:
             raise UmgError(

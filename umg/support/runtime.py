@@ -47,8 +47,9 @@ class Runtime:
         """One pass over `batches`, from where an earlier attempt stopped."""
         self._fits[stage] += 1  # a fusion trains several detectors
         name = stage.replace("_", " ")
+        curves = stage if self._fits[stage] == 1 else f"{stage}_{self._fits[stage]}"
         with tempfile.TemporaryDirectory() as scratch:
             file = (self.checkpoints or Path(scratch)) / f"{stage}-{self._fits[stage]}.ckpt"
             training = Training(name, file, self.key, self.hardware, self.seed, batch_size)
-            timing = training.complete(module, batches, validation, lambda: self.loggers(stage))
+            timing = training.complete(module, batches, validation, lambda: self.loggers(curves))
         self.timings.append({"stage": f"Training the {name}", **timing})

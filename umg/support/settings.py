@@ -1,6 +1,5 @@
 """Typed, validated, immutable settings."""
 
-import operator
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +9,6 @@ UserPath = Annotated[Path, BeforeValidator(lambda value: Path(str(value)).expand
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Dpi = Annotated[int, Field(ge=200, le=2400)]
-# Settings beyond the paper's. While one is off it is in no hash, so finished work stays finished.
-Extension = Annotated[bool, Field(exclude_if=operator.not_)]
-ExtensionAmount = Annotated[float, Field(ge=0, exclude_if=operator.not_)]
 
 
 class Settings(BaseModel):

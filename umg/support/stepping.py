@@ -64,11 +64,12 @@ class SteppedModule(LightningModule):
         with self.hardware.autocast():
             return (compiled(forward) if self.compiles else forward)(*arguments)
 
-    def optimizer_options(self) -> dict[str, Any]:
+    def optimizer_options(self, rate: float | None = None) -> dict[str, Any]:
+        rate = self.learning_rate if rate is None else rate
         if not self.hardware.graphs:
-            return {"lr": self.learning_rate}
+            return {"lr": rate}
         # A graph would freeze a number, but reads a tensor anew.
-        return {"lr": torch.tensor(self.learning_rate, device=self.device), "capturable": True}
+        return {"lr": torch.tensor(rate, device=self.device), "capturable": True}
 
     def turn_of(self, number: int) -> AbstractContextManager[None]:
         """Around a forward and backward pass. DDP must know which weights get no gradient."""
@@ -81,7 +82,7 @@ class SteppedModule(LightningModule):
         optimizers = self.optimizers()
         optimizer = optimizers[number] if isinstance(optimizers, list) else optimizers
         optimizer.zero_grad()
-        trained = [p for p in optimizer.param_groups[0]["params"] if p.requires_grad]
+        trained = [p for g in optimizer.param_groups for p in g["params"] if p.requires_grad]
         self.manual_backward(loss, inputs=trained)
         optimizer.step()
 
@@ -89,17 +90,21 @@ class SteppedModule(LightningModule):
         if self.trainer.strategy.root_device.type == "mps":
             Hardware(accelerator="mps").place(self)
 
+    def on_fit_start(self) -> None:
+        """Before a checkpoint replaces them with its own, which have decayed."""
+        self._full_rates = [float(group["lr"]) for group in self._groups()]
+
     def on_train_start(self) -> None:
         self._graphed = GraphedStep(self.step) if self.hardware.graphs else None
-        for optimizer in self.trainer.optimizers:  # a checkpoint's rate lies on the CPU
-            optimizer.param_groups[0].update(self.optimizer_options())
+        for group, rate in zip(self._groups(), self._full_rates, strict=True):
+            group.update(self.optimizer_options(rate))  # a checkpoint's rate lies on the CPU
 
     def teardown(self, stage: str) -> None:
         self._graphed = None  # it holds a step's worth of GPU memory
 
     def training_step(self, batch: Sequence[Tensor], index: int) -> Tensor | None:
         if self.decay_steps:
-            self._set_rate(self.learning_rate * cosine_decay(self.steps_taken, self.decay_steps))
+            self._scale_rates(cosine_decay(self.steps_taken, self.decay_steps))
         if (ranks := self.hardware.ranks) > 1:
             batch = [tensor.tensor_split(ranks)[self.global_rank] for tensor in batch]
         values = self._take_step(batch)
@@ -121,7 +126,11 @@ class SteppedModule(LightningModule):
             self.compiles = False
         return self._take_step(batch)
 
-    def _set_rate(self, rate: float) -> None:
-        for optimizer in self.trainer.optimizers:
-            (group,) = optimizer.param_groups
-            group["lr"] = group["lr"].fill_(rate) if self.hardware.graphs else rate
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimizer in self.trainer.optimizers for group in optimizer.param_groups]
+
+    def _scale_rates(self, factor: float) -> None:
+        for group, full in zip(self._groups(), self._full_rates, strict=True):
+            group["lr"] = (
+                group["lr"].fill_(full * factor) if self.hardware.graphs else full * factor
+            )

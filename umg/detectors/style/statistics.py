@@ -22,8 +22,7 @@ from umg.support.cache import digest
 from umg.support.errors import UmgError
 from umg.support.locks import locked
 from umg.support.runtime import Runtime
-
-VERSION = 1  # raise it when the same image and network would give other statistics
+from umg.support.sources import code_digest
 
 
 class Finger(NamedTuple):
@@ -137,7 +136,9 @@ def _shelf(network: StyleNetwork, runtime: Runtime) -> Path | None:
     if runtime.cache is None:
         return None
     arithmetic = runtime.hardware.accelerator, runtime.hardware.bfloat16
-    return runtime.cache.open("styles", digest(VERSION, _network_digest(network), arithmetic))
+    return runtime.cache.open(
+        "styles", digest(code_digest(__name__), _network_digest(network), arithmetic)
+    )
 
 
 @lru_cache(maxsize=2)
