@@ -132,7 +132,7 @@ def large(options: argparse.Namespace, scratch: Path) -> None:
     data = ["data=folder", f"data.root={scratch / 'data'}", "data.subject_pattern=(s[0-9]+)_"]
     rows = [
         [name, *timed(*STYLE, *data, f"fold={fold}", *places(scratch, name))]
-        for fold, name in enumerate(("First", "Second", "Third"))
+        for fold, name in enumerate(("First", "Second"))
     ]
     show(f"Folds of {MSU_IMAGES:,} images", COST, rows)
 
@@ -145,8 +145,8 @@ def main() -> None:
     parser.add_argument("prints", type=Path)
     parser.add_argument("--probe", help="needed for speed and accuracy")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--seed", type=int, default=1, help="data.seed, for accuracy")
-    parser.add_argument("--large", default="fvc2004_db1", help="the sensor whose prints it repeats")
+    parser.add_argument("--seed", type=int, default=2, help="data.seed, for accuracy")
+    parser.add_argument("--large", default="fvc2002_db1", help="the sensor whose prints it repeats")
     options = parser.parse_args()
     if options.probe is None and {"speed", "accuracy"} & set(options.parts):
         parser.error("speed and accuracy need --probe")

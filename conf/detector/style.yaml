@@ -5,6 +5,8 @@ defaults:
   - override /generator: none
 
 calibrate: true
+protocol:
+  val_share: 0.1 # left-out fingers set its threshold, so more of them can train
 patches:
   max_patches: 12 # only a generator reads them
 
