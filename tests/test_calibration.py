@@ -83,7 +83,8 @@ def test_a_run_is_calibrated_without_a_change_in_its_ranking(train):
 
 
 def test_a_run_that_cannot_be_calibrated_says_so(train, tmp_path):
-    found = metrics(train(*write_folder(tmp_path / "data"), "protocol=swap", "generator=none"))
+    plain = ["protocol=swap", "generator=none", "detector=resnet18"]
+    found = metrics(train(*write_folder(tmp_path / "data"), *plain))
     assert "not calibrated" in found["notes"][-1]
 
 

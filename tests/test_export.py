@@ -122,12 +122,18 @@ def test_the_docs_run_it_with_only_onnx_runtime_and_numpy(run, file):
     )
 
 
+def test_int8_of_an_ordinary_network_stays_near_float32(quick, tmp_path, capsys):
+    assert umg("export", trained("minutiae", quick), "-o", tmp_path / "int8.onnx", "--int8") == 0
+    assert float(re.search(r"moved by (\S+)", capsys.readouterr().out)[1]) < 0.1
+
+
 def test_int8_is_smaller_and_its_error_is_printed(run, file, tmp_path, capsys):
     assert umg("export", run, "-o", tmp_path / "int8.onnx", "--int8") == 0
     printed = capsys.readouterr().out
     ace = float(re.search(r"^float32 +(\S+)", printed, re.M)[1])
     assert ace == pytest.approx(100 * api.Run(run).metrics["ace"], abs=0.01)
     assert re.search(r"^int8 .*^change .*Decisions changed", printed, re.M | re.S)
+    assert float(re.search(r"moved by (\S+)", printed)[1]) < 0.05
     assert (tmp_path / "int8.onnx").stat().st_size < file.stat().st_size
     assert Exported(onnx.load(tmp_path / "int8.onnx")).score(NOT_PRINTS["white"], None) == 1
 

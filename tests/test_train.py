@@ -26,7 +26,7 @@ def test_a_run_holds_what_the_manual_promises(train, capsys):
     run = train("fold=Gelatine")
     split, scored, found = rows(run / "split.csv"), rows(run / "scores.csv"), metrics(run)
     assert list(split[0]) == ["path", "subject", "sensor", "label", "material", "split", "finger"]
-    assert list(scored[0]) == [*split[0], "score", "status"]
+    assert list(scored[0]) == [*list(split[0])[:-1], "score", "status"]
     assert [row["path"] for row in scored] == [r["path"] for r in split if r["split"] != "train"]
     assert {row["material"] for row in split if row["split"] == "test"} == {"", "gelatin"}
 

@@ -1,5 +1,6 @@
 """8-bit weights and activations, and what they cost in error."""
 
+import copy
 import logging
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
+from onnx import numpy_helper
 from onnxruntime import quantization
 from tabulate import tabulate
 
@@ -81,6 +83,9 @@ def quantised(
     ]
     if not batches:
         raise UmgError("No training image holds a fingerprint: give --data a list of some that do.")
+    if by_patches and _style_centre(network.graph) is not None:
+        # One patch has too few places to average out the rounding of its activations.
+        return _recentred(_with_small_weights(network), network, batches)
     with tempfile.TemporaryDirectory() as scratch:
         source, target = Path(scratch, "float32.onnx"), Path(scratch, "int8.onnx")
         onnx.save(network, source)
@@ -97,7 +102,21 @@ def quantised(
             )
         finally:
             logging.disable(logging.NOTSET)
-        return onnx.load(target)
+        return _recentred(onnx.load(target), network, batches)
+
+
+def _with_small_weights(network: onnx.ModelProto) -> onnx.ModelProto:
+    """Only the convolutions' weights are stored in 8 bits, so it is smaller but no faster."""
+    graph = (small := copy.deepcopy(network)).graph
+    for tensor in [one for one in graph.initializer if len(one.dims) == 4]:
+        name, values = tensor.name, numpy_helper.to_array(tensor)
+        step = np.abs(values).max((1, 2, 3)).clip(1e-12) / 127
+        levels = np.rint(values / step[:, None, None, None]).astype(np.int8)
+        stored = [f"{name}_levels", f"{name}_step"]
+        tensor.CopyFrom(numpy_helper.from_array(levels, stored[0]))
+        graph.initializer.append(numpy_helper.from_array(step, stored[1]))
+        graph.node.insert(0, onnx.helper.make_node("DequantizeLinear", stored, [name], axis=0))
+    return small
 
 
 def _finger(sample: Sample) -> Feed:
@@ -106,9 +125,30 @@ def _finger(sample: Sample) -> Feed:
     return {FINGER: finger.pixels.numpy(), MASK: finger.mask.numpy()}
 
 
+def _style_centre(graph: onnx.GraphProto) -> onnx.TensorProto | None:
+    return next((one for one in graph.initializer if one.name.endswith("head.centre")), None)
+
+
+def _recentred(
+    small: onnx.ModelProto, exact: onnx.ModelProto, batches: Sequence[Feed]
+) -> onnx.ModelProto:
+    """Rounding shifts every image's statistics alike, which a style head would take for a spoof."""
+    if (centre := _style_centre(small.graph)) is None:
+        return small
+    means = []
+    for model in map(copy.deepcopy, (small, exact)):
+        styles = next(node.input[0] for node in model.graph.node if centre.name in node.input)
+        model.graph.output.append(onnx.ValueInfoProto(name=styles))
+        session = Exported(model).session
+        means.append(np.concatenate([session.run([styles], feed)[0] for feed in batches]).mean(0))
+    moved = numpy_helper.to_array(centre) + means[0] - means[1]
+    centre.CopyFrom(numpy_helper.from_array(moved, centre.name))
+    return small
+
+
 def _statistics_and_head(graph: onnx.GraphProto) -> list[str]:
     """A style head reads differences far below one step of 8 bits, so only its layers shrink."""
-    if not any(tensor.name.endswith("head.gain") for tensor in graph.initializer):
+    if _style_centre(graph) is None:
         return []
     weights = {tensor.name for tensor in graph.initializer if len(tensor.dims) > 1}
     return [
