@@ -23,5 +23,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e '.[dev,dashboard,leader,wsq]'
+	$(BIN)/python -m pip install -e '.[dev,dashboard,leader,optuna,wsq]'
 	touch $@ .venv/installed

@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
+from umg.cache.stages import StageCache, file_digest
 from umg.data.fingers import find_fingers
 from umg.data.samples import Sample
 from umg.data.simulator.reader import SimulatedReader
 from umg.data.store import Print
 from umg.prints.reading import SUFFIXES
-from umg.support.cache import StageCache, file_digest
 
 DRAWS, VALIDATION_SHARE = 500, 0.15
 HEADER = ["set", "names", "images", "fingers", "groups", "largest"]

@@ -21,8 +21,8 @@ from tabulate import tabulate
 
 from umg.data.simulator.materials import MATERIALS
 from umg.data.simulator.reader import SimulatedReader
+from umg.parallel import map_on_all_cores
 from umg.prints.reading import read_image
-from umg.support.parallel import map_on_all_cores
 
 IMAGES, LIVES, HEIGHT, WIDTH = 10_655, 5_743, 750, 800
 SUBJECTS = 100

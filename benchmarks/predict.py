@@ -27,13 +27,13 @@ from tabulate import tabulate
 
 from umg.api import Capture, Prediction, Predictor, Run, read_image
 from umg.data.readers.files import find_images
-from umg.evaluation.metrics import Trials
+from umg.inference.export.decision import DECISIONS
+from umg.inference.export.running import Exported
+from umg.inference.export.writing import export_onnx
+from umg.metrics.rates import Trials
 from umg.prints.minutiae import mindtct
 from umg.prints.patches import cut_patches
-from umg.support.allocator import reuse_freed_memory
-from umg.use.export.ends import DECISIONS
-from umg.use.export.running import Exported
-from umg.use.export.writing import export_onnx
+from umg.training.allocator import reuse_freed_memory
 
 LOW_LATENCY = 5
 COUNTS = (1, 3, LOW_LATENCY, 8, None)

@@ -17,10 +17,10 @@ from joblib import cpu_count
 from tabulate import tabulate
 
 from umg.detectors.quality.lda import Development
+from umg.parallel import map_on_all_cores
 from umg.prints.minutiae import mindtct
 from umg.prints.quality import measure_quality
 from umg.prints.reading import SUFFIXES, read_print
-from umg.support.parallel import map_on_all_cores
 
 Files = list[tuple[Path, int]]
 

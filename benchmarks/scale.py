@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from umg.support.parallel import map_on_all_cores
+from umg.parallel import map_on_all_cores
 
 TRAIN = Path(__file__).parent.parent / "train.py"
 SETTINGS = (

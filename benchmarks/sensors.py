@@ -29,9 +29,9 @@ from torch import nn
 from umg.cli.main import main as umg
 from umg.data.readers.files import find_images
 from umg.generator.texture import describe_texture
+from umg.parallel import progress
 from umg.prints.patches import Patcher
 from umg.prints.reading import STANDARD_DPI, Grey, read_image
-from umg.support.parallel import progress
 
 PATCHER = Patcher(points="grid", max_patches=12)
 RESTYLED = 400

@@ -44,7 +44,7 @@ PROCESSES.set_forkserver_preload(["umg.api", "umg.detectors.patch_cnn", "torch._
 
 def train(folder: Path, overrides: list[str]) -> None:
     from umg.cli.main import main
-    from umg.support.stopping import stop_children
+    from umg.training.stopping import stop_children
 
     os.setsid()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & would have it ignored

@@ -25,10 +25,10 @@ from tabulate import tabulate
 
 from umg.data.readers.files import find_images
 from umg.data.simulator.reader import SimulatedReader
-from umg.evaluation.metrics import Trials
+from umg.files import read_json
+from umg.metrics.rates import Trials
+from umg.parallel import map_on_all_cores, progress
 from umg.prints.reading import read_image
-from umg.support.files import read_json
-from umg.support.parallel import map_on_all_cores, progress
 
 STYLE = [sys.executable, Path(__file__).parent.parent / "train.py", "detector=style", "logger=csv"]
 MSU_LIVES, MSU_IMAGES, MSU_SHAPE = 5743, 10_655, (750, 800)

@@ -10,7 +10,7 @@ from umg.data.pairs import Pairs
 from umg.data.readers.folder import FolderReader
 from umg.data.store import join
 from umg.prints.patches import Patcher
-from umg.support.hardware import Hardware
+from umg.training.hardware import Hardware
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from trees import build
 
 from umg.cli.check import KINDS, main
 from umg.data.readers.recognition import READERS
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 
 def write_noise(path, label=""):

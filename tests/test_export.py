@@ -14,11 +14,11 @@ from PIL import Image
 from test_patches import NOT_PRINTS
 
 from umg import api
+from umg.inference.export.decision import DECISIONS
+from umg.inference.export.graph import whole_graph
+from umg.inference.export.networks import network_graph, network_of
+from umg.inference.export.running import Exported
 from umg.prints.patches import Patcher, cut_patches
-from umg.use.export.ends import DECISIONS
-from umg.use.export.graph import whole_graph
-from umg.use.export.networks import network_graph, network_of
-from umg.use.export.running import Exported
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import torch
 from commands import ridges, write_folder
 from torch.utils.data import DataLoader
 
+from umg.cache.stages import StageCache
 from umg.data.batches import LabelledBatch, PairBatch
 from umg.data.datamodule import FingerprintDataModule
 from umg.data.readers import base
@@ -21,10 +22,9 @@ from umg.generator import synthesis
 from umg.generator.module import GeneratorModule
 from umg.generator.settings import GeneratorSettings, SynthesisSettings
 from umg.prints.patches import Patcher
-from umg.support.acceleration import compiled
-from umg.support.cache import StageCache
-from umg.support.hardware import Hardware
-from umg.support.runtime import Runtime
+from umg.training.acceleration import compiled
+from umg.training.hardware import Hardware
+from umg.training.runtime import Runtime
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 FAST_PATHS = [
@@ -167,7 +167,7 @@ def test_another_alpha_or_loss_weight_is_not_compiled_again(generator_module, mo
 
     torch.compiler.reset()
     monkeypatch.setattr(
-        "umg.support.stepping.compiled", cache(partial(real, backend=counting, dynamic=False))
+        "umg.training.stepping.compiled", cache(partial(real, backend=counting, dynamic=False))
     )
     for change in ({}, {"alpha": 0.9, "lambda_s": 0.5}):
         module = GeneratorModule(generator_module.settings.model_copy(update=change))
@@ -184,7 +184,7 @@ def test_both_steps_compile_as_whole_graphs(generator_module, residual_module, m
         traced.append(function.__name__)
         return torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=False)
 
-    monkeypatch.setattr("umg.support.stepping.compiled", trace)
+    monkeypatch.setattr("umg.training.stepping.compiled", trace)
     detector = DetectorModule(PatchNetwork("test_resnet", 48), "rmsprop", 1e-3, steps=2)
     cases = {
         generator_module: [PairBatch(PATCHES[0], PATCHES[1])] * 2,
@@ -219,7 +219,7 @@ def test_a_missing_compiler_for_the_backward_pass_costs_only_speed(monkeypatch):
 
         return call
 
-    monkeypatch.setattr("umg.support.stepping.compiled", compile_badly)
+    monkeypatch.setattr("umg.training.stepping.compiled", compile_badly)
     module = DetectorModule(PatchNetwork("test_resnet", 48), "rmsprop", 1e-3, steps=2)
     batches = [LabelledBatch(PATCHES[0], torch.arange(8) % 2)] * 2
     compiling = Hardware(accelerator="cpu", fast=False, compile=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from commands import ridges
 
+from umg.cache.stages import StageCache
 from umg.data import fingers
 from umg.data.finger_candidates import Name, name_neighbours, named_alike
 from umg.data.fingers import find_fingers
@@ -16,7 +17,6 @@ from umg.data.simulator.reader import SimulatedReader
 from umg.data.store import Print
 from umg.prints.matching import describe, match_score
 from umg.prints.reading import pixel_digest, read_image
-from umg.support.cache import StageCache
 
 SENSORS = ["fvc2002_db1", "fvc2002_db2", "fvc2002_db3", "fvc2004_db1", "fvc2004_db3"]
 

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from commands import MINIATURE, metrics, rows, umg
 
+from umg.cache.stages import StageCache, file_digest
 from umg.data.samples import Sample
 from umg.data.store import prepare_patches
 from umg.detectors.fusion import fit_weights
 from umg.detectors.quality import reporting
 from umg.detectors.saved import load_model
-from umg.support.cache import StageCache, file_digest
-from umg.support.errors import UmgError
-from umg.support.hardware import Hardware
-from umg.support.runtime import Runtime
+from umg.errors import UmgError
+from umg.training.hardware import Hardware
+from umg.training.runtime import Runtime
 
 IS_SPOOF = np.arange(200) % 2 == 1
 NOISE = np.random.default_rng(0).uniform(size=200)

@@ -8,14 +8,14 @@ from torchvision.models.vgg import cfgs, make_layers
 from torchvision.transforms.functional import normalize
 
 from umg.data.batches import PairBatch
+from umg.errors import UmgError
 from umg.generator.encoder import Encoder, find_weights
 from umg.generator.health import check_health
 from umg.generator.module import GeneratorModule
 from umg.generator.networks import Architecture, Decoder, Generator, UpConvolution
 from umg.generator.settings import GeneratorSettings
-from umg.support.errors import UmgError
-from umg.support.hardware import Hardware
-from umg.support.runtime import Runtime
+from umg.training.hardware import Hardware
+from umg.training.runtime import Runtime
 
 CONTENT = np.stack([ridges(seed, 96) for seed in range(4)])
 STYLE = np.stack([ridges(seed, 96) // 2 for seed in range(4, 8)])

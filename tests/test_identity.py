@@ -5,7 +5,7 @@ import shutil
 import pytest
 from commands import ROOT
 
-from umg.support import sources
+from umg.cache import sources
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ from trees import touch_all
 
 from umg.data.readers.manifest import ManifestReader
 from umg.data.samples import COLUMNS, Sample
-from umg.support.errors import UmgError
-from umg.support.files import write_csv
+from umg.errors import UmgError
+from umg.files import write_csv
 
 PLAIN = "path,label,subject,material\nimg/a.png,live,007,\nimg/é b.png,spoof,7,wood_glue\n"
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 from torchmetrics.functional.classification import binary_sensitivity_at_specificity
 
-from umg.evaluation.metrics import Attacks, Ranking, Trials, weighted_mean_and_deviation
-from umg.support.errors import UmgError
+from umg.errors import UmgError
+from umg.metrics.rates import Attacks, Ranking, Trials, weighted_mean_and_deviation
 
 tied_scores = st.lists(st.integers(0, 20).map(lambda n: n / 20), min_size=1, max_size=60)
 

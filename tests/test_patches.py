@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from umg.errors import UmgError
 from umg.prints.foreground import find_foreground
 from umg.prints.minutiae import leader, mindtct, read_xyt
 from umg.prints.patches import Patcher, cut_patches
 from umg.prints.reading import read_image
-from umg.support.errors import UmgError
 
 
 def one_minutia(degrees, side=200):

@@ -9,7 +9,7 @@ import pytest
 from commands import MINIATURE, ROOT, metrics, umg
 
 from umg.detectors.saved import load_model
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 SECTION = (ROOT / "docs/detectors.md").read_text("utf-8").partition("## Your own detector")[2]
 SOURCE = re.findall(r"```python\n(.*?)```", SECTION, re.DOTALL)[0]

@@ -20,8 +20,8 @@ from umg import api
 from umg.detectors.held_out import HeldOut
 from umg.detectors.interface import Detector, Scores
 from umg.detectors.saved import Model, load_model
+from umg.inference.livdet import liveness
 from umg.prints.patches import Patcher
-from umg.use.livdet import liveness
 
 
 @pytest.fixture
@@ -315,5 +315,7 @@ def test_livdet_rounds_down_and_fifty_is_live():
 
 def test_help_and_workers_import_no_torch():
     modules = "umg.cli.predict, umg.cli.view, umg.cli.export, umg.cli.livdet"
-    code = f"import sys, {modules}; assert 'numpy' not in sys.modules; import umg.use.captures; "
+    code = (
+        f"import sys, {modules}; assert 'numpy' not in sys.modules; import umg.inference.captures; "
+    )
     subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)

@@ -12,7 +12,7 @@ from umg.data.protocol_settings import Protocol
 from umg.data.protocols import make_splits
 from umg.data.readers.folder import FolderReader
 from umg.data.samples import Sample, materials_of
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 
 def data_set(seed, subjects, materials, official):

@@ -8,18 +8,18 @@ import pytest
 import trees
 from commands import MINIATURE, metrics, rows, umg, write_folder, write_print
 
+from umg.cache.stages import StageCache, file_digest
 from umg.data.samples import Sample
 from umg.data.store import prepare_patches
 from umg.detectors.quality import features, reporting
 from umg.detectors.quality.detector import QualityLda
 from umg.detectors.saved import load_model
-from umg.evaluation.quality_tables import draw_subset_curves, quality_tables
-from umg.evaluation.tables import Result
+from umg.errors import UmgError
 from umg.prints.patches import Patcher
-from umg.support.cache import StageCache, file_digest
-from umg.support.errors import UmgError
-from umg.support.hardware import Hardware
-from umg.support.runtime import Runtime
+from umg.report.quality_tables import draw_subset_curves, quality_tables
+from umg.report.tables import Result
+from umg.training.hardware import Hardware
+from umg.training.runtime import Runtime
 
 RUNTIME = Runtime(Hardware(accelerator="cpu"))
 

@@ -8,10 +8,10 @@ from commands import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
+from umg.errors import UmgError
 from umg.prints.foreground import find_foreground
 from umg.prints.quality import MEASURES, QualitySettings, measure_quality
 from umg.prints.reading import read_image
-from umg.support.errors import UmgError
 
 SENSORS = {
     "fvc2002_db1": 500,

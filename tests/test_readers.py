@@ -13,7 +13,7 @@ from umg.data.names import match_name, material_name, sensor_name
 from umg.data.readers.files import find_images
 from umg.data.readers.folder import FolderReader
 from umg.data.readers.recognition import READERS, recognise
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 
 @pytest.mark.parametrize(

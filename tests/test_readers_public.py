@@ -10,7 +10,7 @@ from umg.data.readers.atvs import AtvsReader
 from umg.data.readers.livdet import LivDetReader
 from umg.data.readers.msu_fpad import MsuFpadReader
 from umg.data.readers.published import PUBLISHED, compare_counts, matches_published
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 # For counting the path lists by position, without the readers' own tables.
 SPELLED = {

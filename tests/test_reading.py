@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile
 
+from umg.errors import UmgError
 from umg.prints.reading import MAX_PIXELS, UnreadableImageError, read_image, read_print
-from umg.support.errors import UmgError
 
 PIXELS = np.random.default_rng(0).permutation(np.arange(48 * 64) % 256).astype(np.uint8)
 PIXELS = PIXELS.reshape(48, 64)

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from commands import MINIATURE, metrics, rows, umg, write_folder
 
-from umg.evaluation.published import TABLE_III, TABLE_IV, TABLE_V
-from umg.evaluation.tables import result_tables
 from umg.report import det_figure, load_results, report_tables, tsne_figure
+from umg.report.published import TABLE_III, TABLE_IV, TABLE_V
+from umg.report.tables import result_tables
 
 AWKWARD = ["<b>&_%", "=1+1", "$x$", "a|b", "$\\nothing$"]
 

@@ -15,12 +15,12 @@ import pytest
 import torch
 from commands import MINIATURE, ROOT, rows, scores, umg, write_folder, write_print
 
+from umg.cache.stages import StageCache
 from umg.data import store
 from umg.detectors.module import DetectorModule
+from umg.experiment import sweep
 from umg.generator import synthesis
 from umg.generator.module import GeneratorModule
-from umg.study import sweep
-from umg.support.cache import StageCache
 
 # Dropout, noise, augmentation, two optimisers and a validation in mid-training.
 LONGER = ["generator.steps=5", "detector.steps=22", "detector.backbone=test_efficientnet"]

@@ -16,13 +16,13 @@ import torch.nn.functional as F
 from commands import MINIATURE, ROOT, rows, scores
 from torch.utils.data import DataLoader
 
+from umg.cache.stages import StageCache
 from umg.cli.arguments import Request
 from umg.cli.launching import Launcher
-from umg.study.worker import claim_gpu
-from umg.support.cache import StageCache
-from umg.support.hardware import Hardware
-from umg.support.runtime import Runtime
-from umg.support.stepping import SteppedModule, Steps
+from umg.experiment.worker import claim_gpu
+from umg.training.hardware import Hardware
+from umg.training.runtime import Runtime
+from umg.training.stepping import SteppedModule, Steps
 
 
 def all_scores(sweep):

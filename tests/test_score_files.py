@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from commands import rows, umg
 
-from umg.evaluation.bootstrap import ACE, Bootstrap
-from umg.evaluation.results import grids
+from umg.errors import UmgError
+from umg.metrics.bootstrap import ACE, Bootstrap
+from umg.metrics.results import grids
 from umg.report import load_results, report_tables
-from umg.support.errors import UmgError
 
 PLAIN = "label,score\nlive,0.1\nlive,0.2\nlive,0.5\nlive,0.7\nspoof,0.3\nspoof,0.6\n"
 

@@ -19,10 +19,10 @@ from umg.data.simulator.noise import generator_for
 from umg.data.simulator.reader import SimulatedReader
 from umg.data.simulator.sensors import SENSORS
 from umg.data.simulator.sources import Shot, SimulatedFinger
+from umg.errors import UmgError
 from umg.prints.foreground import find_foreground
 from umg.prints.minutiae import mindtct_extractor
 from umg.prints.reading import UnreadableImageError, read_image
-from umg.support.errors import UmgError
 
 TINY = {
     "subjects": 6,

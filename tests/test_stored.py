@@ -23,6 +23,12 @@ RELEASES = {
         "grey": (115.8, 39.9),
         "ace": "55.56",
     },
+    "0.3.0": {
+        "patches": [0.00548, 0.00007, 0.00012],
+        "score": 0.2492,
+        "grey": (107.7, 39.9),
+        "ace": "62.50",
+    },
 }
 
 
@@ -33,31 +39,36 @@ def release(request):
 
 @pytest.fixture
 def sweep(tmp_path, release):
-    """A fusion of a patch CNN and the quality detector, behind both generators."""
+    """Behind the generators: a fusion of a CNN and the quality detector, or a style head."""
     with zipfile.ZipFile(ROOT / f"tests/stored/{release}.zip") as archive:
         archive.extractall(tmp_path / "sweep")
     return tmp_path / "sweep"
 
 
-def test_a_released_model_gives_the_same_score(sweep, release, tmp_path):
+@pytest.fixture
+def run(sweep):
+    return next(sweep.glob("*/generators")).parent
+
+
+def test_a_released_model_gives_the_same_score(run, release, tmp_path):
     Image.fromarray(ridges(0, 240)).save(image := tmp_path / "print.png")
-    scored = api.Run(sweep / "optical-gelatin").score(image)
+    scored = api.Run(run).score(image)
     np.testing.assert_allclose(scored.patch_scores, RELEASES[release]["patches"], atol=2e-3)
-    assert umg("predict", sweep / "optical-gelatin", image, "-o", tmp_path / "scores.csv") == 0
+    assert umg("predict", run, image, "-o", tmp_path / "scores.csv") == 0
     (row,) = rows(tmp_path / "scores.csv")
     assert float(row["score"]) == pytest.approx(RELEASES[release]["score"], abs=2e-3)
     assert row["decision"] == "live"
 
 
 @pytest.mark.parametrize("release", ["0.2.0"])
-def test_released_validation_scores_give_the_same_threshold(sweep):
-    predictor = api.Predictor(sweep / "optical-gelatin", fdr=0.2)
+def test_released_validation_scores_give_the_same_threshold(run):
+    predictor = api.Predictor(run, fdr=0.2)
     assert predictor.threshold == pytest.approx(0.441479, abs=1e-6)
 
 
-def test_a_released_generator_restyles_alike(sweep, release):
+def test_a_released_generator_restyles_alike(run, release):
     content, style = ridges(0, 96)[None], ridges(1, 96)[None] // 2
-    made = api.Run(sweep / "optical-gelatin").restyle(content, style, alpha=1)
+    made = api.Run(run).restyle(content, style, alpha=1)
     assert (made.mean(), made.std()) == pytest.approx(RELEASES[release]["grey"], abs=0.5)
 
 
@@ -66,7 +77,6 @@ def test_a_released_sweep_is_reported(sweep, release, tmp_path):
     assert RELEASES[release]["ace"] in (tmp_path / "report/report.html").read_text("utf-8")
 
 
-def test_a_released_run_synthesizes(sweep, cache_dir):
-    run = sweep / "optical-gelatin"
+def test_a_released_run_synthesizes(run, cache_dir):
     assert umg("synthesize", f"run={run}", "count=2", f"cache_dir={cache_dir}") == 0
     assert len(rows(run / "synthetic/manifest.csv")) == 4

@@ -23,11 +23,11 @@ from umg.detectors.style import statistics
 from umg.detectors.style.detector import StyleDetector
 from umg.detectors.style.network import Backbone, frozen_network
 from umg.detectors.style.statistics import Finger
-from umg.support.hardware import Hardware
-from umg.support.runtime import Runtime
-from umg.use.export.ends import DECISIONS
-from umg.use.export.running import Exported
-from umg.use.viewer.server import create_app
+from umg.inference.export.decision import DECISIONS
+from umg.inference.export.running import Exported
+from umg.inference.viewer.server import create_app
+from umg.training.hardware import Hardware
+from umg.training.runtime import Runtime
 
 SMALL = [
     "detector=style",

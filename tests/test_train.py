@@ -12,14 +12,14 @@ from commands import MINIATURE, metrics, ridges, rows, scores, umg, write_folder
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from umg.cache.stages import StageCache
 from umg.data.readers.base import file_contents
 from umg.data.samples import Sample
 from umg.data.store import prepare_patches
 from umg.detectors.saved import load_model
-from umg.support.cache import StageCache
-from umg.support.errors import UmgError
-from umg.support.hardware import Hardware
-from umg.support.runtime import Runtime
+from umg.errors import UmgError
+from umg.training.hardware import Hardware
+from umg.training.runtime import Runtime
 
 
 def test_a_run_holds_what_the_manual_promises(train, capsys):

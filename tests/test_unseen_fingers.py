@@ -10,7 +10,7 @@ from commands import metrics, rows, umg, write_folder, write_print
 from scipy.special import logit
 
 from umg import api
-from umg.support.files import write_csv
+from umg.files import write_csv
 
 
 def fingers(run, split):

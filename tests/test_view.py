@@ -14,7 +14,7 @@ from models import as_first_release, trained
 from test_report import browser  # noqa: F401
 
 from umg import api
-from umg.use.viewer.server import create_app
+from umg.inference.viewer.server import create_app
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>&amp;'.png"
 BYTES = {"Content-Type": "application/octet-stream"}

@@ -13,9 +13,17 @@ from umg.cli.building import build
 from umg.cli.composing import compose_jobs
 from umg.cli.launching import Launcher
 from umg.cli.planning import plan
-from umg.evaluation.scores import ScoreTable, read_scores
+from umg.errors import UmgError
+from umg.experiment.job import Job
+from umg.experiment.sweep import run_alone, run_sweep
 from umg.generator.settings import SynthesisSettings
 from umg.generator.synthesis import Synthesizer
+from umg.inference.captures import Capture
+from umg.inference.explanation import Explanation, explain
+from umg.inference.figures import explanation_figure
+from umg.inference.heat import heat_map
+from umg.inference.predictor import Prediction, Predictor
+from umg.metrics.scores import ScoreTable, read_scores
 from umg.prints.foreground import find_foreground
 from umg.prints.patches import Poses
 from umg.prints.quality import measure_quality
@@ -30,16 +38,8 @@ from umg.report import (
     write_report,
 )
 from umg.runs.folder import RunFolder
-from umg.study.job import Job
-from umg.study.sweep import run_alone, run_sweep
-from umg.support.errors import UmgError
-from umg.support.hardware import Hardware
-from umg.support.runtime import Runtime
-from umg.use.captures import Capture
-from umg.use.explanation import Explanation, explain
-from umg.use.figures import explanation_figure
-from umg.use.heat import heat_map
-from umg.use.predictor import Prediction, Predictor
+from umg.training.hardware import Hardware
+from umg.training.runtime import Runtime
 
 __all__ = [
     "Capture",

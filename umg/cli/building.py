@@ -13,9 +13,9 @@ from umg.data.datamodule import FingerprintDataModule
 from umg.data.protocol_settings import find_name
 from umg.data.readers.base import Reader
 from umg.data.samples import materials_of
+from umg.errors import UmgError, describe
 from umg.generator.settings import GeneratorSettings, SynthesisSettings
-from umg.support.errors import UmgError, describe
-from umg.support.settings import Seed, Settings, UserPath
+from umg.settings import Seed, Settings, UserPath
 
 Built = TypeVar("Built")
 

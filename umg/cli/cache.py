@@ -12,7 +12,7 @@ def main(arguments: list[str]) -> int:
 
     from tabulate import tabulate
 
-    from umg.support.cache import DEFAULT_CACHE, StageCache
+    from umg.cache.stages import DEFAULT_CACHE, StageCache
 
     root = options.dir or Path(os.environ.get("UMG_CACHE_DIR", DEFAULT_CACHE))
     cache = StageCache(root.expanduser())

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 if TYPE_CHECKING:
     from umg.data.readers.base import Reader

@@ -14,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from umg.cli.arguments import CONF, Request, options
 from umg.cli.overrides import Choices, as_lines, expand, read_overrides
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 Config = dict[str, Any]
 

@@ -4,7 +4,7 @@ import argparse
 import importlib.util
 import os
 
-from umg.support.errors import UmgError, describe
+from umg.errors import UmgError, describe
 
 
 def main(arguments: list[str]) -> int:

@@ -8,7 +8,7 @@ from umg.cli.model_options import RUN_HELP, add_model_options, open_predictor, u
 def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
 
-    from umg.use.export.writing import export_onnx
+    from umg.inference.export.writing import export_onnx
 
     predictor = open_predictor(options.run, options)
     print(export_onnx(predictor, options.output, options.int8, options.data))

@@ -27,12 +27,12 @@ from umg.cli.arguments import CONF, Request
 from umg.cli.building import build
 from umg.cli.composing import search_path
 from umg.cli.overrides import quoted
-from umg.study import worker
-from umg.study.job import Job
-from umg.study.sweep import run_in_turn
-from umg.support.errors import UmgError, describe
-from umg.support.hardware import Hardware
-from umg.support.stopping import deferred_stop, stop_children, stop_requested
+from umg.errors import UmgError, describe
+from umg.experiment import worker
+from umg.experiment.job import Job
+from umg.experiment.sweep import run_in_turn
+from umg.training.hardware import Hardware
+from umg.training.stopping import deferred_stop, stop_children, stop_requested
 
 log = logging.getLogger(__name__)
 

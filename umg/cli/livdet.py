@@ -3,8 +3,8 @@
 import argparse
 
 from umg.cli.model_options import add_model_options, open_predictor, user_path
-from umg.support.errors import UmgError
-from umg.support.files import write_text
+from umg.errors import UmgError
+from umg.files import write_text
 
 
 def main(arguments: list[str]) -> int:
@@ -13,14 +13,14 @@ def main(arguments: list[str]) -> int:
     if options.sensor:
         options.sensor = _for_dataset(options.ndataset, options.sensor.split(","), "sensors")
 
-    from umg.use.inputs import read_list
-    from umg.use.outputs import check_output
+    from umg.inference.inputs import read_list
+    from umg.inference.outputs import check_output
 
     captures = read_list(options.inputfile)
     check_output(options.outputfile, [options.inputfile, *(capture.path for capture in captures)])
 
-    from umg.use.batch import predict_with_progress
-    from umg.use.livdet import liveness
+    from umg.inference.batch import predict_with_progress
+    from umg.inference.livdet import liveness
 
     predictor = open_predictor(user_path(run), options)
     predictions = predict_with_progress(predictor, list(map(predictor.describe, captures)))

@@ -7,8 +7,8 @@ import signal
 import sys
 from importlib.metadata import version
 
-from umg.support.allocator import reuse_freed_memory
-from umg.support.errors import UmgError, describe
+from umg.errors import UmgError, describe
+from umg.training.allocator import reuse_freed_memory
 
 VERBS = {
     "train": "train and test a detector, or sweep over many",

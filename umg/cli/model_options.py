@@ -5,11 +5,11 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 if TYPE_CHECKING:
     from umg.detectors.interface import Detector
-    from umg.use.predictor import Predictor
+    from umg.inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def add_model_options(parser: argparse.ArgumentParser, device: bool = True) -> N
 
 
 def open_predictor(run: Path, options: argparse.Namespace) -> "Predictor":
-    from umg.use.predictor import Predictor
+    from umg.inference.predictor import Predictor
 
     predictor = Predictor(
         run,

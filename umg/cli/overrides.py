@@ -10,7 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 Choices = dict[str, list[str]]  # for each key as typed, with any +, the values to run
 

@@ -11,6 +11,8 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from umg.cache.sources import code_digest
+from umg.cache.stages import digest, file_digest
 from umg.cli.building import (
     Scoring,
     build,
@@ -26,17 +28,15 @@ from umg.data.datamodule import FingerprintDataModule
 from umg.data.protocol_settings import Protocol
 from umg.data.readers.base import Index, Reader
 from umg.detectors.interface import Detector
+from umg.errors import UmgError
+from umg.experiment.finetuning import load_into
+from umg.experiment.job import Job, uses_target
+from umg.experiment.stages import run_experiment
 from umg.generator.settings import SynthesisSettings
 from umg.prints.patches import Patcher
 from umg.runs.folder import RunFolder
 from umg.runs.tracking import Tracking
-from umg.study.experiment import run_experiment
-from umg.study.finetuning import load_into
-from umg.study.job import Job, uses_target
-from umg.support.cache import digest, file_digest
-from umg.support.errors import UmgError
-from umg.support.settings import weights_file
-from umg.support.sources import code_digest
+from umg.settings import weights_file
 
 log = logging.getLogger(__name__)
 
@@ -69,9 +69,7 @@ def plan(
         raise UmgError("A sweep writes below one output_dir: give a single folder.")
     group = f"sweep-{digest(sorted(jobs))[:8]}"
     distinct = [
-        replace(
-            job, group=group, arm=" ".join(f"{k.lstrip('+')}={v}" for k, v in arms[key].items())
-        )
+        replace(job, group=group, arm={k.lstrip("+"): v for k, v in arms[key].items()})
         for key, job in jobs.items()
     ]
     if not multirun and len(distinct) == 1:
@@ -116,7 +114,7 @@ def _jobs_of(config: Config, launcher: Launcher, indexes: dict[str, Index]) -> I
             data_hash,
             generator and [generator.key, mixing],
             [config["detector"], _outside_inputs(config["detector"]), start],
-            [common.seed, hardware.arithmetic],
+            [common.seed, hardware.numerics],
             [calibrate, code_digest(run_experiment.__module__, *_own_modules(detector))],
         )
         resolved = protocol.model_dump(mode="json")
@@ -137,7 +135,7 @@ def _jobs_of(config: Config, launcher: Launcher, indexes: dict[str, Index]) -> I
             identity=identity,
             run=RunFolder(OUTPUTS),
             group="",
-            arm="",
+            arm={},
         )
 
 
@@ -195,14 +193,14 @@ def _folder_names(jobs: Sequence[Job]) -> list[str]:
     """Names without `=` or other characters that Hydra would want quoted."""
     names = []
     for job in jobs:
-        about = job.description
-        dataset = about["dataset"] * (len({other.data.name for other in jobs}) > 1)
+        about = job.record
+        dataset = about.dataset * (len({other.data.name for other in jobs}) > 1)
         words = [
             dataset,
-            about["sensor"],
-            about["target_sensor"],
-            about["held_out"],
-            *job.arm.split(),
+            about.sensor,
+            about.target_sensor,
+            about.held_out,
+            *(f"{key}_{value}" for key, value in job.arm.items()),
         ]
         name = "-".join(filter(None, words)).replace("=", "_")
         names.append(re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip("._-")[:120] or "run")

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from umg.cli.model_options import RUN_HELP, add_model_options, open_predictor, user_path
-from umg.support.errors import UmgError
-from umg.support.files import escape_cell, write_csv
+from umg.errors import UmgError
+from umg.files import escape_cell, write_csv
 
 if TYPE_CHECKING:
-    from umg.use.predictor import Prediction
+    from umg.inference.predictor import Prediction
 
 COLUMNS = ("path", "score", "decision")
 DETAILS = ("partial_spoof", "region_score", "patches", "reason")
@@ -22,8 +22,8 @@ DETAILS = ("partial_spoof", "region_score", "patches", "reason")
 def main(arguments: list[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
 
-    from umg.use.inputs import gather
-    from umg.use.outputs import check_output
+    from umg.inference.inputs import gather
+    from umg.inference.outputs import check_output
 
     captures = gather(options.inputs)
     if options.output:
@@ -31,7 +31,7 @@ def main(arguments: list[str]) -> int:
     if options.explain:
         _check_folder(options.explain)
 
-    from umg.use.batch import predict_with_progress, with_pictures
+    from umg.inference.batch import predict_with_progress, with_pictures
 
     predictor = open_predictor(options.run, options)
     # A sensor that the model cannot serve stops the command now, not half-way.
@@ -61,7 +61,7 @@ def _print_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def _check_folder(folder: Path) -> None:
-    from umg.use.outputs import check_outside_runs
+    from umg.inference.outputs import check_outside_runs
 
     check_outside_runs(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 
 def main(arguments: list[str]) -> int:
@@ -12,8 +12,8 @@ def main(arguments: list[str]) -> int:
     if options.tsne < 0:
         raise UmgError(f"--tsne {options.tsne} is not a number of rows: give 0 or more.")
 
-    from umg.evaluation.tables import result_tables
     from umg.report import load_results, write_report
+    from umg.report.tables import result_tables
     from umg.report.writing import check_free
 
     first, *others = (path.expanduser() for path in options.paths)

@@ -3,21 +3,21 @@
 import re
 from pathlib import Path
 
+from umg.cache.stages import StageCache, digest
 from umg.cli.arguments import CONF
 from umg.cli.building import build, build_common, build_generator, build_synthesis, find_target
 from umg.cli.composing import Composed, Config
 from umg.cli.planning import OUTPUTS
 from umg.data.datamodule import FingerprintDataModule, lives_in
 from umg.data.protocol_settings import Protocol
+from umg.errors import UmgError
+from umg.experiment.restyling import cut_images, restyle_folder, synthesize_from_run
 from umg.generator.settings import SynthesisSettings
 from umg.prints.patches import Patcher
 from umg.runs.folder import RunFolder
-from umg.study.restyling import cut_images, restyle_folder, synthesize_from_run
-from umg.support.cache import StageCache, digest
-from umg.support.errors import UmgError
-from umg.support.hardware import Hardware
-from umg.support.runtime import Runtime
-from umg.support.settings import Dpi, Settings, UserPath
+from umg.settings import Dpi, Settings, UserPath
+from umg.training.hardware import Hardware
+from umg.training.runtime import Runtime
 
 
 class Folders(Settings):

@@ -13,7 +13,7 @@ keys:
 """
 
 from umg.cli.arguments import parse_request
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 GROUPS = ["recipe", "patches", "trainer"]
 SHARED_KEYS = {"count", "alpha", "seed", "synthesis", "trainer", "cache_dir", "output_dir"}

@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> int:
         return show(composed)
     from umg.cli.launching import Launcher
     from umg.cli.planning import plan
-    from umg.study.sweep import run_alone, run_sweep
+    from umg.experiment.sweep import run_alone, run_sweep
 
     launcher = Launcher.of(request)
     jobs, sweep = plan(composed, multirun, launcher)

@@ -11,7 +11,7 @@ USUAL_PORT = 8765
 def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
 
-    from umg.use.viewer.server import open_server
+    from umg.inference.viewer.server import open_server
 
     predictor = open_predictor(options.run, options)
     server = open_server(predictor, [USUAL_PORT, 0] if options.port is None else [options.port])

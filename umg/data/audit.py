@@ -9,8 +9,8 @@ from pathlib import Path
 from umg.data.readers.base import Index
 from umg.data.readers.published import ANY, compare_counts, published_for
 from umg.data.samples import LABELS, Sample
+from umg.parallel import map_on_all_cores
 from umg.prints.reading import UnreadableImageError, pixel_digest, read_image
-from umg.support.parallel import map_on_all_cores
 
 EXAMPLES = 3
 

@@ -13,9 +13,9 @@ from torch.utils.data import DataLoader, Dataset
 
 from umg.data.pairs import Pairs
 from umg.data.store import Indices, PatchSet
-from umg.support.hardware import Hardware
-from umg.support.stepping import Steps
-from umg.support.stopping import ignore_stops
+from umg.training.hardware import Hardware
+from umg.training.stepping import Steps
+from umg.training.stopping import ignore_stops
 
 Batch = TypeVar("Batch")
 

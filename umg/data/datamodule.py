@@ -8,8 +8,8 @@ from typing import get_args
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
+from umg.cache.stages import DEFAULT_CACHE, StageCache, digest
 from umg.data.batches import BalancedBatches, LabelledBatch, OrderedBatches, PairBatch, PairBatches
-from umg.data.drawing import Level, shuffled_groups
 from umg.data.duplicates import without_duplicates
 from umg.data.identifying import lacks_fingers, with_found_fingers
 from umg.data.names import name_key
@@ -21,11 +21,11 @@ from umg.data.readers.files import find_images
 from umg.data.readers.published import matches_published
 from umg.data.readers.words import LABEL_WORDS, SPLIT_WORDS
 from umg.data.samples import Label, Sample, SplitName, groups_of, sensors_of
+from umg.data.sampling import Level, shuffled_groups
 from umg.data.store import PatchSet, join, prepare_patches
+from umg.errors import UmgError
 from umg.prints.patches import PATCH_SIZE, Patcher
-from umg.support.cache import DEFAULT_CACHE, StageCache, digest
-from umg.support.errors import UmgError
-from umg.support.hardware import Hardware
+from umg.training.hardware import Hardware
 
 log = logging.getLogger(__name__)
 
@@ -120,14 +120,14 @@ class FingerprintDataModule(LightningDataModule):
                 patches, prints=[replace(p, sample=found[p.sample]) for p in patches.prints]
             )
             splits = make_splits([found[sample] for sample in every], self.protocol)
-        pictures = {item.sample: item.picture for item in patches.usable().prints}
+        hashes = {item.sample: item.pixel_hash for item in patches.usable().prints}
         prepared = []
         for drawn in splits:
-            split = without_duplicates(drawn, pictures, self.protocol)
-            self._require_usable(split.train, "training", pictures)
+            split = without_duplicates(drawn, hashes, self.protocol)
+            self._require_usable(split.train, "training", hashes)
             if split.test:
-                self._require_usable(split.test, "test", pictures)
-            if drawn.target_lives and not any(s in pictures for s in split.target_lives):
+                self._require_usable(split.test, "test", hashes)
+            if drawn.target_lives and not any(s in hashes for s in split.target_lives):
                 raise UmgError("None of the target sensor's lives holds a readable fingerprint.")
             trained = groups_of(split.train)
             if shared := sum(sample.group in trained for sample in split.val):
@@ -182,12 +182,12 @@ class FingerprintDataModule(LightningDataModule):
             prepare_patches(samples, file_contents(samples, self.cache), self.patcher, self.cache)
         ]
 
-    def _require_usable(self, samples: Samples, part: str, pictures: dict[Sample, str]) -> None:
+    def _require_usable(self, samples: Samples, part: str, hashes: dict[Sample, str]) -> None:
         hint = (
             "they are unreadable, hold no fingerprint at this data.dpi, or are copies of test "
             "images (protocol=holdout draws a new split); umg check DIR lists them"
         )
-        require_both_classes([s for s in samples if s in pictures], part, self.protocol, hint)
+        require_both_classes([s for s in samples if s in hashes], part, self.protocol, hint)
 
 
 def lives_in(folder: Path, sensor: str, dpi: int) -> list[Sample]:

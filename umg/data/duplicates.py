@@ -6,37 +6,37 @@ from dataclasses import replace
 from umg.data.protocol_settings import Protocol
 from umg.data.protocols import Samples, Split
 from umg.data.samples import Sample
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 
-def without_duplicates(split: Split, pictures: Mapping[Sample, str], protocol: Protocol) -> Split:
-    """Drop the copies that would leak. `pictures` holds a hash of each usable image's pixels.
+def without_duplicates(split: Split, hashes: Mapping[Sample, str], protocol: Protocol) -> Split:
+    """Drop the copies that would leak. `hashes` holds a hash of each usable image's pixels.
 
     A split that the user supplied is not changed unless asked: its results get published.
     """
-    tested = {pictures[sample]: sample for sample in split.test if sample in pictures}
+    tested = {hashes[sample]: sample for sample in split.test if sample in hashes}
     known = [*split.train, *split.val, *split.target_lives]
-    leaks = [sample for sample in known if pictures.get(sample) in tested]
+    leaks = [sample for sample in known if hashes.get(sample) in tested]
     if leaks and split.official and protocol.duplicates == "refuse":
         raise UmgError(
             f"{len(leaks)} training images are also test images, such as {leaks[0].path} and "
-            f"{tested[pictures[leaks[0]]].path}: pass protocol.duplicates=drop to keep the test "
+            f"{tested[hashes[leaks[0]]].path}: pass protocol.duplicates=drop to keep the test "
             "copies only, or protocol=holdout to draw a new split."
         )
     labels: dict[str, Sample] = {}
-    usable = [sample for sample in (*known, *split.test) if sample in pictures]
-    clashes = [s for s in usable if labels.setdefault(pictures[s], s).label != s.label]
+    usable = [sample for sample in (*known, *split.test) if sample in hashes]
+    clashes = [s for s in usable if labels.setdefault(hashes[s], s).label != s.label]
     if clashes and protocol.duplicates == "refuse":
         raise UmgError(
             f"{len(clashes)} pictures are both live and spoof, such as {clashes[0].path} and "
-            f"{labels[pictures[clashes[0]]].path}: correct the labels, or pass "
+            f"{labels[hashes[clashes[0]]].path}: correct the labels, or pass "
             "protocol.duplicates=drop to keep them out of training."
         )
-    barred = set(tested) | {pictures[sample] for sample in clashes}
-    validated = {pictures[sample] for sample in split.val if sample in pictures}
+    barred = set(tested) | {hashes[sample] for sample in clashes}
+    validated = {hashes[sample] for sample in split.val if sample in hashes}
 
     def apart(samples: Samples, taken: set[str]) -> list[Sample]:
-        return [sample for sample in samples if pictures.get(sample) not in taken]
+        return [sample for sample in samples if hashes.get(sample) not in taken]
 
     clean = replace(
         split,

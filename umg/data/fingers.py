@@ -11,6 +11,8 @@ from joblib import Parallel, delayed
 from scipy.cluster.hierarchy import DisjointSet
 from threadpoolctl import threadpool_limits
 
+from umg.cache.sources import code_digest
+from umg.cache.stages import StageCache, digest
 from umg.data.finger_candidates import (
     Name,
     Pair,
@@ -20,11 +22,9 @@ from umg.data.finger_candidates import (
     named_alike,
 )
 from umg.data.store import Print
+from umg.files import read_json, write_json
+from umg.parallel import progress
 from umg.prints.matching import Minutiae, describe, match_score
-from umg.support.cache import StageCache, digest
-from umg.support.files import read_json, write_json
-from umg.support.parallel import progress
-from umg.support.sources import code_digest
 
 ROUNDS = 3
 MIN_SCORE = 1.3  # joins two single prints
@@ -42,7 +42,7 @@ def find_fingers(prints: Sequence[Print], cache: StageCache) -> list[int]:
     if all(item.sample.finger for item in prints):
         return _group(prints, [], {})
     names = _names(prints)
-    facts = [(p.picture, p.sample.dpi, p.sample.subject, p.sample.finger) for p in prints]
+    facts = [(p.pixel_hash, p.sample.dpi, p.sample.subject, p.sample.finger) for p in prints]
 
     def build(folder: Path) -> None:
         with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
@@ -69,7 +69,7 @@ def _names(prints: Sequence[Print]) -> list[Name]:
 def _search(prints: Sequence[Print], names: Sequence[Name]) -> list[int]:
     """Each round looks for matches between the groups that the last one left."""
     minutiae = _describe_all(prints)
-    copies = list(equal_pairs(enumerate(item.picture for item in prints)))
+    copies = list(equal_pairs(enumerate(item.pixel_hash for item in prints)))
     scores: dict[Pair, float] = {}
     groups = _group(prints, copies, scores)
     for seed in progress("Matching fingers", ROUNDS, "round", range(ROUNDS)):

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from umg.data.drawing import has_few_subjects
+from umg.cache.stages import StageCache
 from umg.data.fingers import find_fingers
 from umg.data.protocol_settings import Protocol
 from umg.data.protocols import Samples, Split
 from umg.data.samples import Sample
+from umg.data.sampling import has_few_subjects
 from umg.data.store import Print
-from umg.support.cache import StageCache
 
 log = logging.getLogger(__name__)
 

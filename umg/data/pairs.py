@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from umg.cache.stages import digest
 from umg.data.store import Indices, PatchSet
-from umg.support.cache import digest
 
 log = logging.getLogger(__name__)
 

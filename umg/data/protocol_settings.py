@@ -8,8 +8,8 @@ from pydantic import Field, PositiveInt, StrictInt
 from umg.data.names import match_name, sensor_name
 from umg.data.readers.base import Reader
 from umg.data.samples import Sample, has_official_split, materials_of, sensors_of
-from umg.support.errors import UmgError
-from umg.support.settings import Dpi, Seed, Settings, UserPath
+from umg.errors import UmgError
+from umg.settings import Dpi, Seed, Settings, UserPath
 
 EACH = "each"  # as a fold or sensor: one job for every one in the data
 

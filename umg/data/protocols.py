@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from umg.data.drawing import Level, draw_lives, draw_share, shuffled_groups
 from umg.data.names import holds_material
 from umg.data.protocol_settings import Protocol
 from umg.data.samples import LABELS, Sample, has_official_split
-from umg.support.errors import UmgError
+from umg.data.sampling import Level, draw_lives, draw_share, shuffled_groups
+from umg.errors import UmgError
 
 Samples = Sequence[Sample]
 

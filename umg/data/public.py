@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from umg.cache.stages import DEFAULT_CACHE
 from umg.data.datamodule import FingerprintDataModule
 from umg.data.protocol_settings import Protocol
 from umg.data.readers.atvs import AtvsReader
 from umg.data.readers.livdet import LivDetReader
 from umg.data.readers.msu_fpad import MsuFpadReader
-from umg.support.cache import DEFAULT_CACHE
 
 
 class MsuFpadDataModule(FingerprintDataModule):

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from umg.cache.sources import code_digest
+from umg.cache.stages import StageCache, digest
 from umg.data.samples import Label, Sample
+from umg.files import read_json, write_json
+from umg.parallel import map_on_all_cores
 from umg.prints.patches import PATCH_SIZE, CutPrint, Patcher, Poses, Status
 from umg.prints.reading import Grey, read_image, to_working_dpi
-from umg.support.cache import StageCache, digest
-from umg.support.files import read_json, write_json
-from umg.support.parallel import map_on_all_cores
-from umg.support.sources import code_digest
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Print:
     sample: Sample
     status: Status
     reason: str
-    picture: str  # a hash of its pixels
+    pixel_hash: str  # a hash of its pixels
     key: str  # a hash of all that its patches depend on
     pixels: Grey | None = field(default=None, compare=False, repr=False)  # if it is in memory
 
@@ -158,8 +158,10 @@ def prepare_patches(
     images = read_json(folder / "images.json")
     recipe = digest(code_digest(__name__), patcher)
     prints = [
-        Print(sample, status, reason, picture, digest(recipe, picture, extra))
-        for sample, extra, (status, reason, picture, _) in zip(samples, extras, images, strict=True)
+        Print(sample, status, reason, pixel_hash, digest(recipe, pixel_hash, extra))
+        for sample, extra, (status, reason, pixel_hash, _) in zip(
+            samples, extras, images, strict=True
+        )
     ]
     owners = np.repeat(np.arange(len(images)), [count for *_, count in images])
     return PatchSet(

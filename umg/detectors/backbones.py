@@ -11,7 +11,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 MOST_STAGES = 6
 TINY_VARIANCE = 1e-8  # keeps a constant channel's gradient finite

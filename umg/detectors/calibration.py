@@ -7,7 +7,7 @@ from pydantic import Field
 from scipy import optimize, special, stats
 
 from umg.detectors.held_out import Flags, HeldOut, Values
-from umg.support.settings import Settings
+from umg.settings import Settings
 
 SLOPES = (0.05, 20.0)
 MAX_LOGIT = 36.0  # beyond it, float64 cannot tell a score from 1

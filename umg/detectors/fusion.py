@@ -14,10 +14,10 @@ from scipy import optimize, special
 from umg.data.store import PatchSet, join
 from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.saved import kind_of, load_detector
-from umg.support.errors import UmgError
-from umg.support.files import read_json, write_json
-from umg.support.runtime import Runtime
-from umg.support.settings import validated
+from umg.errors import UmgError
+from umg.files import read_json, write_json
+from umg.settings import validated
+from umg.training.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

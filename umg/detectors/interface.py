@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from umg.data.store import PatchSet, Print, join
+from umg.errors import UmgError
+from umg.files import read_json
 from umg.prints.patches import Poses
-from umg.support.errors import UmgError
-from umg.support.files import read_json
-from umg.support.runtime import Runtime
+from umg.training.runtime import Runtime
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torchmetrics.classification import BinaryAccuracy, BinaryAUROC
 
 from umg.data.batches import LabelledBatch
 from umg.detectors.network import PatchNetwork, StylePatchNetwork
-from umg.support.stepping import SteppedModule
+from umg.training.stepping import SteppedModule
 
 OptimizerName = Literal["rmsprop", "adamw"]
 

@@ -16,19 +16,19 @@ from scipy.special import expit
 from torch import Tensor
 
 from umg.data.batches import BalancedBatches, OrderedBatches
-from umg.data.drawing import groups_to_leave_out
+from umg.data.sampling import groups_to_leave_out
 from umg.data.store import Indices, PatchSet
 from umg.detectors.backbones import loading_weights, published_config
 from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.module import DetectorModule, OptimizerName
 from umg.detectors.network import PatchNetwork, StylePatchNetwork
 from umg.detectors.style_head import StyleHead, can_leave_out
+from umg.errors import UmgError
+from umg.files import read_json, write_json
 from umg.prints.patches import PATCH_SIZE
-from umg.support.acceleration import compiled
-from umg.support.errors import UmgError
-from umg.support.files import read_json, write_json
-from umg.support.runtime import Runtime
-from umg.support.settings import Share, UserPath, validated, weights_file
+from umg.settings import Share, UserPath, validated, weights_file
+from umg.training.acceleration import compiled
+from umg.training.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

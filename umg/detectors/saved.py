@@ -10,9 +10,9 @@ from safetensors import SafetensorError
 from umg.detectors.calibration import Calibration
 from umg.detectors.held_out import HeldOut, Values
 from umg.detectors.interface import Detector
+from umg.errors import UmgError
+from umg.files import atomic_folder, read_json, write_json
 from umg.prints.patches import Patcher
-from umg.support.errors import UmgError
-from umg.support.files import atomic_folder, read_json, write_json
 
 FORMAT_VERSION = 3  # 1 had no calibration and no held-out scores; 2 had no style heads
 HELD_OUT = "held_out.safetensors"

@@ -8,8 +8,8 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from umg.support.errors import UmgError
-from umg.support.settings import weights_file
+from umg.errors import UmgError
+from umg.settings import weights_file
 
 Vgg = Literal["vgg19", "vgg16"]
 

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from umg.data.store import PatchSet
+from umg.files import atomic_path
 from umg.generator.synthesis import Synthesizer
 from umg.prints.patches import PATCH_SIZE
 from umg.prints.reading import Grey
-from umg.support.files import atomic_path
 
 Examples = Mapping[str, Grey]
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from umg.errors import UmgError
 from umg.prints.orientation import ridge_band
 from umg.prints.reading import Grey
-from umg.support.errors import UmgError
 
 MAX_OVERSHOOT = 64  # mean grey levels beyond black or white
 MIN_CONTRAST = 0.15  # of the ridges in the fainter of content and style

@@ -16,8 +16,8 @@ from umg.generator.losses import (
 )
 from umg.generator.networks import Discriminator, Generator
 from umg.generator.settings import GeneratorSettings
-from umg.support.acceleration import constant
-from umg.support.stepping import SteppedModule
+from umg.training.acceleration import constant
+from umg.training.stepping import SteppedModule
 
 DECODER, DISCRIMINATOR = 0, 1  # the optimisers
 

@@ -13,12 +13,12 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from umg.data.batches import to_images
+from umg.errors import UmgError
+from umg.files import atomic_path
 from umg.generator.adain import Style, adain, style_of
 from umg.generator.encoder import BLOCK_LENGTHS, BLOCK_WIDTHS, Encoder, Vgg, convolution
 from umg.prints.patches import PATCH_SIZE
-from umg.support.errors import UmgError
-from umg.support.files import atomic_path
-from umg.support.settings import Settings
+from umg.settings import Settings
 
 Level = TypeVar("Level")
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from umg.cache.stages import digest, file_digest
 from umg.generator.encoder import Encoder, find_weights
 from umg.generator.networks import Architecture
 from umg.prints.patches import PATCH_SIZE
-from umg.support.cache import digest, file_digest
-from umg.support.settings import Settings, Share, UserPath
+from umg.settings import Settings, Share, UserPath
 
 MAX_COUNT = 10_000_000  # 92 GB of patches
 

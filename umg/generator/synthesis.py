@@ -10,19 +10,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from umg.cache.sources import code_digest
+from umg.cache.stages import StageCache, digest, file_digest
 from umg.data.pairs import Pairs
 from umg.data.store import PIXELS, Indices, PatchSet
+from umg.errors import UmgError
 from umg.generator.adain import Style
 from umg.generator.health import check_health
 from umg.generator.networks import Generator
 from umg.generator.settings import SynthesisSettings
 from umg.prints.patches import PATCH_SIZE
 from umg.prints.reading import Grey
-from umg.support.acceleration import compiled
-from umg.support.cache import StageCache, digest, file_digest
-from umg.support.errors import UmgError
-from umg.support.runtime import Runtime
-from umg.support.sources import code_digest
+from umg.training.acceleration import compiled
+from umg.training.runtime import Runtime
 
 PROBE_PAIRS = 24
 REMEMBERED_STYLES = 65_536  # at most 500 MB of statistics
@@ -83,7 +83,7 @@ class Synthesizer:
             pairs.key,
             [content.tolist(), style.tolist(), self.runtime.seed],
             self.settings.model_dump(include={"alpha", "alpha_spread", "residual", "check"}),
-            self.runtime.hardware.arithmetic,
+            self.runtime.hardware.numerics,
         )
         sources = pairs.content.take(content)
         patches = sources.restyled(cache.get("synthetic", key, write, resumes=True) / PIXELS)

@@ -7,15 +7,15 @@ from pathlib import Path
 import torch
 from pytorch_lightning.loggers import Logger
 
+from umg.cache.sources import code_digest
+from umg.cache.stages import StageCache, digest
 from umg.data.batches import PairBatches
 from umg.data.pairs import Pairs
 from umg.data.store import PatchSet, join
 from umg.generator.module import GeneratorModule
 from umg.generator.settings import GeneratorSettings
-from umg.support.cache import StageCache, digest
-from umg.support.curves import Curves, read_points, replay
-from umg.support.runtime import Runtime
-from umg.support.sources import code_digest
+from umg.training.curves import Curves, read_points, replay
+from umg.training.runtime import Runtime
 
 WEIGHTS, CURVES = "generator.safetensors", "metrics.csv"
 
@@ -54,7 +54,7 @@ def train_generator(
         *(one.key for one in pairs),
         settings.key,
         runtime.seed,
-        runtime.hardware.arithmetic,
+        runtime.hardware.numerics,
     )
     trained: list[Path] = []
     folder = cache.get("generators", key, train, resumes=True)

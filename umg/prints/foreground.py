@@ -1,6 +1,6 @@
 """Where the fingerprint is, if there is one.
 
-`umg.use.export.foreground` does the same in ONNX operators, from these constants.
+`umg.inference.export.foreground` does the same in ONNX operators, from these constants.
 """
 
 import cv2

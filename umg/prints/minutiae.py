@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from umg.errors import UmgError
 from umg.prints.reading import STANDARD_DPI, Grey, to_standard_dpi
-from umg.support.errors import UmgError
 
 Minutiae = NDArray[np.float64]
 XytConvention = Literal["nist", "m1", "iso"]

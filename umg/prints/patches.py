@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveInt, model_validator
 
+from umg.cache.stages import file_digest
+from umg.errors import UmgError
 from umg.prints.foreground import Mask, find_foreground
 from umg.prints.minutiae import Minutiae, XytConvention, leader, mindtct, read_xyt, rescale
 from umg.prints.reading import Grey, UnreadableImageError, pixel_digest, read_image, to_working_dpi
-from umg.support.cache import file_digest
-from umg.support.errors import UmgError
-from umg.support.settings import Settings, Share
+from umg.settings import Settings, Share
 
 Status = Literal["ok", "no_fingerprint", "unreadable"]
 Poses = NDArray[np.float64]  # rows of (x, y, angle), in the convention of the minutiae

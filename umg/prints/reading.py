@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from umg.support.errors import UmgError
+from umg.errors import UmgError
 
 Grey = NDArray[np.uint8]
 

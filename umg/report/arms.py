@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from umg.evaluation.results import Result, grids
+from umg.metrics.results import Result, grids
 from umg.runs.folder import RunFolder
 
 Settings = dict[str, str]

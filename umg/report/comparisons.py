@@ -7,12 +7,12 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from umg.evaluation.bootstrap import ACE, TDR, Bootstrap, Estimate
-from umg.evaluation.detail_tables import bootstrap_note
-from umg.evaluation.results import Grid
-from umg.evaluation.tables import TEST_THRESHOLD, cell, rate, row_names
+from umg.metrics.bootstrap import ACE, TDR, Bootstrap, Estimate
+from umg.metrics.results import Grid
 from umg.report.arms import parse_arm
+from umg.report.detail_tables import bootstrap_note
 from umg.report.drawing import CHARACTER, Chart, keys, label_axes, plain, say, sheet, style
+from umg.report.tables import TEST_THRESHOLD, cell, rate, row_names
 
 SWEPT = ("alpha", "synthesis.alpha", "lambda_c", "lambda_s")
 NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")

@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from umg.evaluation import detail_tables
-from umg.evaluation.bootstrap import Bootstrap
-from umg.evaluation.published import published_tables
-from umg.evaluation.quality_tables import quality_tables
-from umg.evaluation.results import Grid, Result, grids
-from umg.evaluation.table import Table
-from umg.evaluation.tables import headline_table
+from umg.metrics.bootstrap import Bootstrap
+from umg.metrics.results import Grid, Result, grids
+from umg.parallel import progress
+from umg.report import detail_tables
 from umg.report.comparisons import interval_chart, sensor_chart, setting_charts
 from umg.report.curves import det_chart, histogram_charts, roc_chart
 from umg.report.drawing import Chart
 from umg.report.embeddings import Cloud, embedding_chart, hardest_runs, project
 from umg.report.examples import error_charts, may_show_prints, synthesis_charts
-from umg.support.parallel import progress
+from umg.report.published import published_tables
+from umg.report.quality_tables import quality_tables
+from umg.report.table import Table
+from umg.report.tables import headline_table
 
 Item = Table | Chart | Cloud | str
 

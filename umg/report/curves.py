@@ -10,8 +10,8 @@ from matplotlib.patches import Patch
 from scipy.special import ndtri
 
 from umg.data.samples import LABELS, Label
-from umg.evaluation.metrics import Floats, Roc
-from umg.evaluation.results import Grid, Result, joined, percent
+from umg.metrics.rates import Floats, Roc
+from umg.metrics.results import Grid, Result, joined, percent
 from umg.report.drawing import LIVE, SPOOF, Chart, keys, label_axes, say, sheet, style
 
 STEPS = 400  # a curve keeps one point for each step of this many along an axis

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from umg.support.files import atomic_path
+from umg.files import atomic_path
 
 # Okabe and Ito's colours, which readers with a colour deficiency can tell apart.
 COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

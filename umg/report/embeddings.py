@@ -7,8 +7,8 @@ from statistics import fmean
 import numpy as np
 from matplotlib.lines import Line2D
 
-from umg.evaluation.metrics import Floats
-from umg.evaluation.results import Grid, Result, joined
+from umg.metrics.rates import Floats
+from umg.metrics.results import Grid, Result, joined
 from umg.report.arms import read_config
 from umg.report.drawing import Chart, sheet
 from umg.report.examples import read_arrays, spread

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from umg.data.names import sensor_dpi
 from umg.data.samples import LABELS
-from umg.evaluation.results import Grid, Result, joined
+from umg.errors import UmgError
+from umg.files import read_json
+from umg.metrics.results import Grid, Result, joined
 from umg.prints.reading import Grey, read_print
 from umg.report.drawing import Chart, sheet, wrapped
-from umg.support.errors import UmgError
-from umg.support.files import read_json
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from umg.evaluation.bootstrap import Bootstrap
-from umg.evaluation.results import Grid, Result, grids
+from umg.errors import UmgError
+from umg.metrics.bootstrap import Bootstrap
+from umg.metrics.results import Grid, Result, grids
 from umg.report.comparisons import interval_chart
 from umg.report.curves import det_chart, roc_chart
 from umg.report.embeddings import embedding_chart, hardest_runs, project
-from umg.support.errors import UmgError
 
 
 def det_figure(results: Sequence[Result]) -> Figure:

@@ -5,8 +5,8 @@ from decimal import Decimal
 from html import escape
 from pathlib import Path
 
-from umg.evaluation.table import Table
-from umg.support.files import write_csv, write_text
+from umg.files import write_csv, write_text
+from umg.report.table import Table
 
 NUMBER = re.compile(r"-?\d+\.\d+")
 PROBLEM = re.compile(r"(\d+/\d+ )?(failed|missing|unfinished|damaged|incomplete)")

@@ -9,15 +9,15 @@ from typing import Any
 
 import yaml
 
-from umg.evaluation.results import SCORE_FILE, Result
-from umg.evaluation.score_files import Direction, read_score_file
-from umg.evaluation.scores import read_scores
-from umg.evaluation.summary import FDRS, Summary, average_directions, summarise
+from umg.errors import UmgError, describe
+from umg.files import read_json
+from umg.metrics.results import SCORE_FILE, Result
+from umg.metrics.score_files import Direction, read_score_file
+from umg.metrics.scores import read_scores
+from umg.metrics.summary import FDRS, Summary, average_directions, summarise
 from umg.report.arms import name_arms
 from umg.runs.folder import RunFolder
 from umg.runs.sweep_record import read_planned
-from umg.support.errors import UmgError, describe
-from umg.support.files import read_json
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from umg.evaluation.results import Result
+from umg.metrics.results import Result
 from umg.report.contents import Section
 from umg.report.drawing import as_svg
 from umg.report.formats import as_html

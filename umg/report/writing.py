@@ -7,17 +7,17 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from umg.evaluation.quality_tables import draw_subset_curves
-from umg.evaluation.results import Result
-from umg.evaluation.score_files import write_bob
-from umg.evaluation.table import Table
+from umg.errors import UmgError
+from umg.files import read_json, write_csv, write_json, write_text
+from umg.metrics.results import Result
+from umg.metrics.score_files import write_bob
+from umg.parallel import progress
 from umg.report.contents import sections
 from umg.report.drawing import Chart, save_pdf
 from umg.report.formats import write_table
 from umg.report.page import render_page
-from umg.support.errors import UmgError
-from umg.support.files import read_json, write_csv, write_json, write_text
-from umg.support.parallel import progress
+from umg.report.quality_tables import draw_subset_curves
+from umg.report.table import Table
 
 PAGE, LISTING = "report.html", "report.json"
 OWN_FILE = re.compile(r"report\.html|(tables|figures|bob)/[\w-]+\.(csv|md|tex|pdf)")

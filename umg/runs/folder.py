@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
+from umg.cache.locks import locked
+from umg.errors import UmgError
+from umg.files import read_json, remove_drafts, write_json, write_text
 from umg.runs.provenance import attempt
-from umg.support.errors import UmgError
-from umg.support.files import read_json, remove_drafts, write_json, write_text
-from umg.support.locks import locked
 
 FORMAT_VERSION = 1
 OUTPUTS = (

@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from umg.runs.record import Arm
+
+PLAIN = re.compile(r"[-+.e0-9]+|true|false|null", re.IGNORECASE)
 WITHHELD = "(withheld)"
 HARMLESS_KEYS = frozenset(
     {"_target_", "name", "arm", "data", "dataset", "recipe", "protocol", "split_by", "duplicates"}
@@ -17,14 +20,12 @@ def shareable(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: _clean(key, value) for key, value in values.items()}
 
 
-def shareable_arm(arm: str) -> str:
-    """An arm such as "generator=umg alpha=0.5", which could also name a swept path."""
-    words = []
-    for setting in filter(None, re.split(r" (?=[\w.]+=)", arm)):
-        key, _, value = setting.partition("=")
-        is_plain = re.fullmatch(r"[-+.e0-9]+|true|false|null", value, re.IGNORECASE)
-        words.append(f"{key}={value if is_plain else _clean(key.rpartition('.')[2], value)}")
-    return " ".join(words)
+def shareable_arm(arm: Arm) -> Arm:
+    """A sweep may be over paths too."""
+    return {
+        key: value if PLAIN.fullmatch(value) else _clean(key.rpartition(".")[2], value)
+        for key, value in arm.items()
+    }
 
 
 def _clean(key: str, value: Any) -> Any:

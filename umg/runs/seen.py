@@ -6,7 +6,7 @@ from pathlib import Path
 
 from umg.data.samples import materials_of
 from umg.data.store import Print
-from umg.support.files import read_json, write_json
+from umg.files import read_json, write_json
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Seen:
 
     def plus(self, prints: Sequence[Print], population: str) -> "Seen":
         return Seen(
-            self.pictures | {item.picture for item in prints},
+            self.pictures | {item.pixel_hash for item in prints},
             self.materials | set(materials_of(item.sample for item in prints)),
             self.subjects | {item.sample.subject for item in prints} - {""},
             self.populations | {population},

@@ -13,8 +13,9 @@ from pydantic import Field, PositiveFloat
 from pytorch_lightning.loggers import Logger, WandbLogger
 
 from umg.runs.privacy import shareable, shareable_arm
-from umg.support.curves import Curves
-from umg.support.settings import Settings
+from umg.runs.record import RunRecord, arm_label
+from umg.settings import Settings
+from umg.training.curves import Curves
 
 if TYPE_CHECKING:
     import wandb
@@ -66,25 +67,19 @@ class Tracking(Settings):
 
     @contextmanager
     def job(
-        self,
-        folder: Path,
-        name: str,
-        group: str,
-        arm: str,
-        description: Mapping[str, Any],
-        config: Mapping[str, Any],
+        self, folder: Path, group: str, record: RunRecord, config: Mapping[str, Any]
     ) -> Iterator[JobLog]:
         """One W&B run, marked as failed if the block raises."""
-        about = shareable(description) | {"arm": shareable_arm(arm) or "only"}
+        arm = arm_label(shareable_arm(record.arm))
+        about = shareable(record.model_dump()) | {"arm": arm or "only"}
         tags = [f"{key}={about[key]}" for key in TAGGED if about[key] not in (None, "")]
-        title = f"{name}, {shareable_arm(arm) or 'generator=' + about['generator']}"
+        title = f"{record.row}, {arm or 'generator=' + about['generator']}"
         labels = {"name": title, "group": group, "job_type": "job", "tags": tags}
         with self._run(folder, labels, shareable(config) | {"job": about}) as run:
-            yield JobLog(run, self.real_images or description["data"] == "simulated")
+            yield JobLog(run, self.real_images or record.data == "simulated")
 
     def summarise_sweep(self, folder: Path, group: str, rows: Sequence[Mapping[str, Any]]) -> None:
         """A run of its own that holds the sweep's table."""
-        rows = [shareable({**row, "arm": shareable_arm(row["arm"])}) for row in rows]
         tags = sorted({f"data={row['data']}" for row in rows})
         labels = {"name": group, "group": group, "job_type": "summary", "tags": tags}
         with self._run(folder, labels, {"jobs": len(rows)}) as run:

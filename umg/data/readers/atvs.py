@@ -10,7 +10,7 @@ from umg.data.readers.real import Identity
 from umg.data.readers.tree import ImageFile, TreeIndex, TreeReader
 from umg.data.readers.words import LABEL_WORDS
 from umg.data.samples import Sample
-from umg.support.settings import UserPath
+from umg.settings import UserPath
 
 SENSOR_CODES = {"fc": "precise", "fo": "biometrika", "ft": "yubee"}
 # The two ways of making a mould are reported apart, as attack species.

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from umg.cache.stages import StageCache, digest, file_digest, file_stamp
 from umg.data.samples import Sample
-from umg.support.cache import StageCache, digest, file_digest, file_stamp
-from umg.support.files import read_json, write_json
-from umg.support.parallel import progress
-from umg.support.settings import Settings
+from umg.files import read_json, write_json
+from umg.parallel import progress
+from umg.settings import Settings
 
 MANY_FILES = 500
 SETTLED_NS = 3 * 10**9

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from umg.cache.stages import RECEIPT
+from umg.errors import UmgError
 from umg.prints.reading import SUFFIXES
-from umg.support.cache import RECEIPT
-from umg.support.errors import UmgError
 
 Folders = tuple[str, ...]  # the names from below a root down to a file's folder
 

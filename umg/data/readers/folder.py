@@ -8,7 +8,7 @@ from umg.data.names import name_key, sensor_name
 from umg.data.readers.files import Folders
 from umg.data.readers.layout import Place, shared_start
 from umg.data.readers.tree import ImageFile, TreeIndex, TreeReader
-from umg.support.settings import UserPath
+from umg.settings import UserPath
 
 
 class FolderReader(TreeReader):

@@ -19,8 +19,8 @@ from umg.data.readers.livdet_years import (
 )
 from umg.data.readers.tree import ImageFile, TreeIndex, TreeReader
 from umg.data.samples import Sample
-from umg.support.errors import UmgError
-from umg.support.settings import UserPath
+from umg.errors import UmgError
+from umg.settings import UserPath
 
 TIME_SERIES = "time_series"
 _USER_OR_CAPTURE = re.compile(r"\d+(_[a-z]?\d+)*|pres_.*", re.IGNORECASE)

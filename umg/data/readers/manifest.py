@@ -14,8 +14,8 @@ from umg.data.readers.real import Identity, RealReader
 from umg.data.readers.spreadsheet import Row, read_rows
 from umg.data.readers.words import LABEL_WORDS, SPLIT_WORDS
 from umg.data.samples import Label, Sample, SplitName
-from umg.support.errors import UmgError
-from umg.support.settings import Dpi, UserPath
+from umg.errors import UmgError
+from umg.settings import Dpi, UserPath
 
 # Each column, with its other headings as `name_key` gives them.
 HEADINGS = {

@@ -13,8 +13,8 @@ from umg.data.readers.layout import Place, split_and_sensor
 from umg.data.readers.tree import ImageFile, TreeIndex, TreeReader
 from umg.data.readers.words import LABEL_WORDS
 from umg.data.samples import Sample, SplitName
-from umg.support.errors import UmgError
-from umg.support.settings import UserPath
+from umg.errors import UmgError
+from umg.settings import UserPath
 
 V2_SENSOR = "crossmatch"
 FOLDER_MATERIALS = {

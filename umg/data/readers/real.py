@@ -9,8 +9,8 @@ from pydantic import field_validator
 from umg.data.names import merge_spellings, name_key
 from umg.data.readers.base import Reader
 from umg.data.samples import Sample
-from umg.support.errors import UmgError
-from umg.support.settings import Dpi
+from umg.errors import UmgError
+from umg.settings import Dpi
 
 
 @dataclass(frozen=True)

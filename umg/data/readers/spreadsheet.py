@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from umg.data.names import name_key
-from umg.support.errors import UmgError
-from umg.support.files import unescape_cell
+from umg.errors import UmgError
+from umg.files import unescape_cell
 
 MAX_TITLE_ROWS = 100
 SEPARATORS = ",;\t|"

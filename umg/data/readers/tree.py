@@ -13,8 +13,8 @@ from umg.data.readers.layout import Layout, Place
 from umg.data.readers.real import Identity, RealReader
 from umg.data.readers.words import LABEL_WORDS
 from umg.data.samples import Label, Sample
+from umg.errors import UmgError
 from umg.prints.reading import SUFFIXES
-from umg.support.errors import UmgError
 
 NOBODY = Identity()
 

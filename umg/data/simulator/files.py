@@ -4,10 +4,10 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
+from umg.cache.stages import digest
 from umg.data.simulator.plan import Job
 from umg.data.simulator.sources import Shot, Source
 from umg.prints.reading import UnreadableImageError
-from umg.support.cache import digest
 
 FORMAT_VERSION = 3  # raise it with any change to the code that alters a pixel
 NOTE = "umg data set: {}"

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from umg.cache.stages import digest
 from umg.prints.orientation import Field, blur
-from umg.support.cache import digest
 
 Shape = tuple[int, ...]
 

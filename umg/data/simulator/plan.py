@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from umg.cache.stages import digest
 from umg.data.samples import SplitName
 from umg.data.simulator.materials import MATERIALS
 from umg.data.simulator.sources import Shot, Source
-from umg.support.cache import digest
 
 TEST_SUBJECTS = 0.4
 TEST_ONLY_MATERIALS = 1 / 3

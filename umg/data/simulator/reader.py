@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field, field_validator
 
+from umg.cache.stages import StageCache, digest
 from umg.data.readers.base import Index, Reader
 from umg.data.samples import Sample
 from umg.data.simulator.files import content, file_name, write_images
@@ -16,11 +17,10 @@ from umg.data.simulator.plan import Job, plan_sensor, split_subjects
 from umg.data.simulator.real_prints import list_real_prints
 from umg.data.simulator.sensors import SENSORS
 from umg.data.simulator.sources import SimulatedFinger, Source
+from umg.errors import UmgError
+from umg.parallel import map_on_all_cores
 from umg.prints.reading import STANDARD_DPI
-from umg.support.cache import StageCache, digest
-from umg.support.errors import UmgError
-from umg.support.parallel import map_on_all_cores
-from umg.support.settings import Dpi, Seed, UserPath
+from umg.settings import Dpi, Seed, UserPath
 
 STAGE = "simulated"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from umg.data.readers.base import file_content
 from umg.data.readers.files import find_images
 from umg.data.simulator.sources import RealPrint
+from umg.errors import UmgError
 from umg.prints.reading import SUFFIXES
-from umg.support.errors import UmgError
 
 FINGER_AND_IMPRESSION = re.compile(r"([^_]+)_\d+")
 MAX_NAME_LENGTH = 48

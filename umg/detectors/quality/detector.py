@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
-from umg.data.drawing import groups_to_leave_out
 from umg.data.samples import LABELS
+from umg.data.sampling import groups_to_leave_out
 from umg.data.store import Indices, PatchSet
 from umg.detectors.interface import Detector, Scored, Scores, data_origin
 from umg.detectors.quality.classifier import Classifier, as_subset, names_of
 from umg.detectors.quality.features import image_features, patch_features
 from umg.detectors.quality.lda import MIN_PER_CLASS, Subset, Values, spoofness
 from umg.detectors.quality.reporting import write_decisions, write_maps, write_subsets
+from umg.errors import UmgError
+from umg.files import atomic_folder, read_json, write_json
 from umg.prints.quality import MEASURES, QualitySettings
-from umg.support.errors import UmgError
-from umg.support.files import atomic_folder, read_json, write_json
-from umg.support.runtime import Runtime
-from umg.support.settings import validated
+from umg.settings import validated
+from umg.training.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ import numpy as np
 from umg.data.samples import Sample
 from umg.data.store import PatchSet
 from umg.detectors.quality.lda import Values
+from umg.errors import UmgError
+from umg.parallel import map_on_all_cores
 from umg.prints.quality import MEASURES, Quality, QualitySettings, measure_quality
 from umg.prints.reading import MAX_NATIVE_DPI, STANDARD_DPI, UnreadableImageError, read_print
-from umg.support.errors import UmgError
-from umg.support.parallel import map_on_all_cores
 
 PATCHES_PER_TASK = 64
 
@@ -25,7 +25,7 @@ def image_features(data: PatchSet, settings: QualitySettings) -> Values:
     if data.in_memory:  # a stream of new images, which must not pile up here
         return np.array([_row(measure_quality(*item.read(), settings)) for item in data.prints])
     known = _measured[settings]
-    keys = [(item.picture, item.sample.dpi) for item in data.prints]
+    keys = [(item.pixel_hash, item.sample.dpi) for item in data.prints]
     new = {key: sample for key, sample in zip(keys, data.samples, strict=True) if key not in known}
     if new:
         rows = map_on_all_cores(partial(_of_image, settings), [*new.values()], "Measuring quality")

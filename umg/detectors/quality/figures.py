@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from umg.files import atomic_path
 from umg.prints.quality import Quality
-from umg.support.files import atomic_path
 
 COLUMNS = 7
 ACCENT, SECOND, BACKGROUND = "#d55e00", "#0072b2", "#cfe0ee"

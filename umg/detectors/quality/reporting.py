@@ -9,8 +9,8 @@ from umg.detectors.quality.classifier import Classifier, names_of
 from umg.detectors.quality.features import measure_sample
 from umg.detectors.quality.figures import draw_block_maps
 from umg.detectors.quality.lda import Values
+from umg.files import write_csv
 from umg.prints.quality import MEASURES, QualitySettings
-from umg.support.files import write_csv
 
 
 def write_subsets(file: Path, classifiers: Mapping[str, Classifier], origin: str) -> None:

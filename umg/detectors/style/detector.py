@@ -12,20 +12,20 @@ from safetensors.torch import load_file, save
 from scipy.special import expit
 from torch import Tensor
 
-from umg.data.drawing import groups_to_leave_out
 from umg.data.samples import groups_of
+from umg.data.sampling import groups_to_leave_out
 from umg.data.store import Indices, PatchSet, Print, join
 from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.style.evidence import local_logits
 from umg.detectors.style.network import Backbone, StyleNetwork, frozen_network
 from umg.detectors.style.statistics import Finger, frozen, image_styles, style_changes
 from umg.detectors.style_head import ENVELOPE, RIDGE, StyleHead, can_leave_out
+from umg.errors import UmgError
+from umg.files import read_json, write_json
 from umg.prints.foreground import find_foreground
 from umg.prints.patches import Patcher, Poses
-from umg.support.errors import UmgError
-from umg.support.files import read_json, write_json
-from umg.support.runtime import Runtime
-from umg.support.settings import validated
+from umg.settings import validated
+from umg.training.runtime import Runtime
 
 BACKBONES = {
     "cnn": Backbone(name="resnet50.a1_in1k", layers=(1, 2, 3), last_blocks=1),

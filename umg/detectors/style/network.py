@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from timm.models import VisionTransformer, is_model_in_modules
 from torch import Tensor, nn
 
+from umg.cache.stages import file_stamp
 from umg.detectors.backbones import (
     channel_statistics,
     count_layers,
@@ -21,9 +22,8 @@ from umg.detectors.backbones import (
     published_config,
     shorten_last_layer,
 )
-from umg.support.cache import file_stamp
-from umg.support.errors import UmgError
-from umg.support.settings import Settings, UserPath, weights_file
+from umg.errors import UmgError
+from umg.settings import Settings, UserPath, weights_file
 
 MIN_SIDE, MAX_SIDE = 96, 1024  # a finger is under 700 pixels long; attention costs its area squared
 OUTLINE_SIGMA, OUTLINE_REACH = 3, 12  # pixels over which the finger fades into its mean grey

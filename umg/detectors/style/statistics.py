@@ -13,16 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from umg.cache.locks import locked
+from umg.cache.sources import code_digest
+from umg.cache.stages import digest
 from umg.data.store import Indices, PatchSet, Print
 from umg.detectors.style.network import StyleNetwork
+from umg.errors import UmgError
 from umg.prints.foreground import Mask, find_foreground
 from umg.prints.patches import cut_patches
 from umg.prints.reading import Grey, UnreadableImageError, pixel_digest
-from umg.support.cache import digest
-from umg.support.errors import UmgError
-from umg.support.locks import locked
-from umg.support.runtime import Runtime
-from umg.support.sources import code_digest
+from umg.training.runtime import Runtime
 
 
 class Finger(NamedTuple):
@@ -50,7 +50,7 @@ Task = tuple[str, Callable[[], Finger]]  # a hash of what it reads
 
 def image_styles(network: StyleNetwork, data: PatchSet, runtime: Runtime) -> Tensor:
     """A row for each image."""
-    tasks = [(digest(p.picture, p.sample.dpi), partial(Finger.of, p)) for p in data.prints]
+    tasks = [(digest(p.pixel_hash, p.sample.dpi), partial(Finger.of, p)) for p in data.prints]
     return _styles(network, tasks, runtime, "image")
 
 
@@ -135,9 +135,9 @@ def _shelf(network: StyleNetwork, runtime: Runtime) -> Path | None:
     """The cache's entry for this network. It grows by a file for each image."""
     if runtime.cache is None:
         return None
-    arithmetic = runtime.hardware.accelerator, runtime.hardware.bfloat16
+    numerics = runtime.hardware.accelerator, runtime.hardware.bfloat16
     return runtime.cache.open(
-        "styles", digest(code_digest(__name__), _network_digest(network), arithmetic)
+        "styles", digest(code_digest(__name__), _network_digest(network), numerics)
     )
 
 

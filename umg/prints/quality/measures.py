@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from umg.errors import UmgError
 from umg.prints.foreground import Mask
 from umg.prints.quality.blocks import Blocks, Values, analyse_blocks, upright_crops
 from umg.prints.quality.clarity import Waves, fit_waves, within
@@ -13,7 +14,6 @@ from umg.prints.quality.segmentation import segment
 from umg.prints.quality.settings import QualitySettings
 from umg.prints.quality.spectrum import band_shares, concentration, power_spectrum
 from umg.prints.reading import STANDARD_DPI, Grey, to_working_dpi
-from umg.support.errors import UmgError
 
 MEASURES = ("ocl", "e", "loq", "cof", "mean", "std", "lcs1", "lcs2", "a", "var")
 DEFAULTS = QualitySettings()

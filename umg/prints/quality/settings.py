@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from umg.support.settings import Settings
+from umg.settings import Settings
 
 
 def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:

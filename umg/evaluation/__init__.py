@@ -1,1 +1,0 @@
-"""Score files, metrics, confidence intervals and tables."""

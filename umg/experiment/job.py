@@ -1,0 +1,72 @@
+"""One experiment, checked and ready to run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from umg.data.datamodule import FingerprintDataModule
+from umg.detectors.interface import Detector
+from umg.detectors.saved import kind_of
+from umg.generator.settings import GeneratorSettings, SynthesisSettings
+from umg.runs.folder import RunFolder
+from umg.runs.record import Arm, RunRecord
+from umg.runs.tracking import Tracking
+from umg.training.hardware import Hardware
+
+
+def uses_target(detector: Detector, generator: GeneratorSettings | None, calibrate: bool) -> bool:
+    """Whether a job looks at the target sensor's training lives, in `cross_sensor`."""
+    return generator is not None or calibrate or detector.learns_from_target()
+
+
+@dataclass(frozen=True)
+class Job:
+    data: FingerprintDataModule
+    generator: GeneratorSettings | None
+    synthesis: SynthesisSettings
+    detector: Detector  # untrained; the study fits a copy
+    calibrate: bool
+    init_from: RunFolder | None
+    hardware: Hardware
+    seed: int
+    tracking: Tracking
+    config: Mapping[str, Any]  # all of the above as plain values, for the record
+    data_hash: str  # of the images, their split and how they are cut, when it was planned
+    identity: str  # a hash of what the results depend on
+    run: RunFolder
+    group: str  # shared by the jobs of a sweep
+    arm: Arm  # what sets it apart in its sweep, other than its fold and sensors
+
+    @property
+    def uses_target(self) -> bool:
+        return uses_target(self.detector, self.generator, self.calibrate)
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        seeds = {"seed": self.seed, "split_seed": self.data.protocol.split_seed}
+        return seeds | {"data_hash": self.data_hash}
+
+    @property
+    def record(self) -> RunRecord:
+        """What stands beside its figures."""
+        protocol = self.data.protocol
+        return RunRecord.model_validate(
+            {
+                "arm": self.arm,
+                "data": self.data.reader.origin,
+                "dataset": self.data.name,
+                "counts_as_published": self.data.counts_as_published,
+                "protocol": protocol.name,
+                "held_out": protocol.fold,
+                "sensor": protocol.sensor,
+                "target_sensor": protocol.target_sensor,
+                "split_by": protocol.split_by,
+                "generator": "umg" if self.generator else "none",
+                "detector": kind_of(type(self.detector)),
+                "recipe": self.config["recipe"]["name"],
+                "alpha": self.synthesis.alpha if self.generator else None,
+                "lambda_c": self.generator and self.generator.lambda_c,
+                "lambda_s": self.generator and self.generator.lambda_s,
+                "seed": self.seed,
+            }
+        )

@@ -1,0 +1,201 @@
+"""One experiment from images to metrics (Chugh & Jain, Figure 3)."""
+
+import copy
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from umg.data.datamodule import PatchSplit
+from umg.data.samples import COLUMNS
+from umg.data.store import join, name_non_responses
+from umg.detectors.calibration import Calibration, fit_calibration
+from umg.detectors.held_out import HeldOut
+from umg.detectors.interface import Detector
+from umg.detectors.saved import Model
+from umg.errors import UmgError, describe
+from umg.experiment.finetuning import start_from_run
+from umg.experiment.job import Job
+from umg.experiment.scoring import held_out_scores, save_embeddings, score, write_score_files
+from umg.experiment.wrapper import Wrapper
+from umg.files import write_csv, write_json
+from umg.metrics.rates import THRESHOLD
+from umg.metrics.scores import read_scores
+from umg.metrics.summary import Summary, average_directions, summarise
+from umg.runs.folder import RunFolder
+from umg.runs.seen import Seen
+from umg.runs.tracking import JobLog
+from umg.training.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+
+def run_experiment(job: Job) -> Summary:
+    """Run the job, unless its folder already holds the result."""
+    job.run.check_free(job.identity)
+    if not job.run.is_finished():
+        with job.run.held(), job.data.cache.in_use():
+            job.run.check_free(job.identity)  # another command may have had the folder meanwhile
+            if not job.run.is_finished():
+                _run(job)
+                return job.run.metrics
+    log.info("Already finished: %s", job.run.path)
+    job.run.remove_checkpoints()
+    return job.run.metrics
+
+
+def _run(job: Job) -> None:
+    with _recorded(job) as job_log:
+        job.hardware.check_present()
+        first, *exchanged = job.data.prepare()
+        _require_same_data(job)
+        detector = copy.deepcopy(job.detector)
+        metrics = _train_and_test(job, detector, first, job.run, job_log)
+        for split in exchanged:
+            second = partial(_in_subfolder, job, split, job_log)
+            directions = [metrics, second(copy.deepcopy(job.detector), "swapped")]
+            metrics = average_directions(directions)
+            metrics["directions"] = directions
+            if (keeping := detector.keeping_choices()) is not None:
+                # This tests on the data that made the choices, so it is never the headline.
+                metrics["second_direction_with_first_choices"] = second(keeping, "swapped_biased")
+        job.run.finish(job.record.model_dump() | metrics)
+        job_log.summarise(job.run.metrics, job.run.examples_file)
+
+
+def _require_same_data(job: Job) -> None:
+    """A job may start hours after it was planned."""
+    if job.data.key(job.uses_target) != job.data_hash:
+        raise UmgError("The images have changed since this job was planned: repeat the command.")
+
+
+def _in_subfolder(
+    job: Job, split: PatchSplit, job_log: JobLog, detector: Detector, name: str
+) -> Summary:
+    run = RunFolder(job.run.path / name)
+    run.begin(job.identity, job.config, job.data.reader.origin, job.inputs)
+    metrics = _train_and_test(job, detector, split, run, job_log)
+    run.finish(job.record.model_dump() | metrics)
+    return metrics
+
+
+def _train_and_test(
+    job: Job, detector: Detector, split: PatchSplit, run: RunFolder, job_log: JobLog
+) -> Summary:
+    # Below the job's own, so that both directions of a swap last until the job is finished.
+    checkpoints = job.run.checkpoints / run.path.relative_to(job.run.path)
+    loggers = partial(job_log.loggers, run.path)
+    runtime = Runtime(
+        job.hardware, job.seed, loggers, checkpoints, job.identity, cache=job.data.cache
+    )
+    seen = Seen()
+    if job.init_from is not None:
+        seen = start_from_run(detector, job.init_from, split, job.data)
+    held_back = split.target_lives.where(lambda _: False)
+    if job.generator is not None and job.calibrate:
+        # A generator cannot leave a finger out, so the lives that set the threshold stay from it.
+        split, held_back = split.halve_target()
+    recorded = replace(split, val=join([split.val, held_back]))
+    _record_split(recorded, job.uses_target, run.path)
+    train, val = split.train.usable(), split.val.usable()
+    target_lives = split.target_lives.usable().where(lambda _: job.uses_target)
+    inherited = seen.pictures
+    seen = seen.plus([*train.prints, *target_lives.prints], job.data.population)
+
+    fidelity = None
+    if job.generator is not None:
+        wrapper = Wrapper(job.generator, job.synthesis, runtime, job.data.cache)
+        train, val, fidelity = wrapper.training_data(split, run)
+
+    if target_lives.prints:
+        detector.meet_target(target_lives)
+    detector.fit(train, val, runtime)
+    on_val = score(detector, join([val, held_back]), runtime)
+    new_val = on_val.of([item for item in on_val.data.prints if item.pixel_hash not in inherited])
+    for_threshold = target_lives.where(lambda _: not held_back.prints)
+    target = job.data.protocol.target_sensor
+    held_out = held_out_scores(detector, train, new_val, for_threshold, target, runtime)
+    model = Model(
+        detector,
+        job.data.patcher,
+        THRESHOLD,
+        job.data.reader.origin,
+        {sample.sensor: sample.dpi for sample in target_lives.samples or split.train.samples},
+        _calibration(held_out, split.notes) if job.calibrate else None,
+        held_out,
+    )
+    model.save(run.path / "model")
+    seen.save(run.path)
+
+    write_score_files(
+        model, recorded, on_val, score(detector, split.test.usable(), runtime), run.path
+    )
+    save_embeddings(detector, train, split.test, seen, runtime, run.path, job.data.reader.origin)
+    write_json(run.path / "timings.json", runtime.timings)
+    metrics = summarise(read_scores(run.path / "scores.csv"), seen.materials)
+    if "validation" in metrics:
+        source = "the source sensor" if split.target_lives.prints else "the training side"
+        remarks = {"restyled": val.synthetic.any(), "with target lives": held_back.prints}
+        metrics["validation"]["source"] = ", ".join([source, *filter(remarks.get, remarks)])
+    return metrics | {
+        "patches": {
+            "train_real": int((~train.synthetic).sum()),
+            "train_synthetic": int(train.synthetic.sum()),
+            "test_live": int((~split.test.patch_is_spoof).sum()),
+            "test_spoof": int(split.test.patch_is_spoof.sum()),
+        },
+        "synthesis": fidelity,
+        "calibration": model.calibration and model.calibration.model_dump(),
+        "notes": split.notes,
+        "details": detector.report(split.test.usable(), runtime, run.path),
+        "unused_training_images": sum(item.status != "ok" for item in split.train.prints),
+    }
+
+
+def _calibration(held_out: HeldOut | None, notes: list[str]) -> Calibration | None:
+    if (calibration := fit_calibration(held_out) if held_out else None) is None:
+        notes.append("The scores are not calibrated: too few fingers could be held out.")
+        log.info(notes[-1])
+    return calibration
+
+
+def _record_split(split: PatchSplit, uses_target: bool, folder: Path) -> None:
+    parts = {"train": split.train, "val": split.val, "test": split.test}
+    if uses_target and split.target_lives.prints:
+        parts["target"] = split.target_lives
+    prints = [item for part in parts.values() for item in part.prints]
+    rows = ((*item.sample.row(), item.sample.group) for item in prints)
+    write_csv(folder / "split.csv", (*COLUMNS, "finger"), rows)
+    log.info("Images: %s.", ", ".join(f"{len(p.prints)} {name}" for name, p in parts.items()))
+    for note in split.notes:
+        log.info(note)
+    name_non_responses(prints)
+
+
+@contextmanager
+def _recorded(job: Job) -> Iterator[JobLog]:
+    """Keep the job's log, and its failure if it fails, in its folder and in W&B."""
+    record = job.record
+    job.run.begin(job.identity, job.config, record.data, job.inputs)
+    handler = _LogFile(job.run.path / "train.log", "a", "utf-8", errors="replace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logging.getLogger("umg").addHandler(handler)
+    try:
+        log.info("Data: %s. Protocol: %s, %s.", record.data, record.protocol, record.row)
+        with job.tracking.job(job.run.path, job.group, record, job.config) as job_log:
+            yield job_log
+    except Exception as error:
+        log.debug("The job failed.", exc_info=True)
+        job.run.fail(describe(error))
+        raise
+    finally:
+        logging.getLogger("umg").removeHandler(handler)
+        with suppress(OSError):
+            handler.close()
+
+
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported by the work itself, once."""

@@ -1,0 +1,164 @@
+"""What a graph holds around the network: the grid or the finger's box, and the decision."""
+
+import numpy as np
+from onnxscript import opset18 as op
+
+from umg.detectors.calibration import MAX_LOGIT
+from umg.inference.export.arrays import (
+    DOUBLE,
+    INT64,
+    UINT8,
+    Array,
+    as_float,
+    count,
+    length,
+    percentile,
+    scripted,
+    share_within,
+    sum_by,
+    windows,
+)
+from umg.inference.export.foreground import find_foreground, to_standard_dpi
+from umg.prints.patches import COVERAGE_TIE, PATCH_SIZE
+from umg.prints.reading import MAX_NATIVE_DPI, STANDARD_DPI
+
+DECISIONS = ("live", "spoof", "no_fingerprint")
+NO_FINGERPRINT = DECISIONS.index("no_fingerprint")
+HALF = PATCH_SIZE // 2
+MARGINS = [HALF] * 4
+CHECKED_PATCHES = 12
+NO_PATCHES = np.zeros((0, PATCH_SIZE, PATCH_SIZE), np.uint8)
+NO_PLACES = np.zeros((0, 3), np.int64)
+NO_FLAGS = np.zeros(0, np.bool_)
+MIN_LOGIT = -MAX_LOGIT
+FAR = 2**62
+FIRST = np.zeros(1, np.int64)
+
+
+@scripted
+def _grid(coverage: Array, stride: Array, min_foreground: Array) -> Array:
+    """Rows of (y, x), best covered first."""
+    best = op.NonZero(coverage >= op.ReduceMax(coverage, keepdims=0) - COVERAGE_TIE)
+    spots = op.Cast(best, to=DOUBLE)
+    offsets = spots - op.ReduceMean(spots, [1])
+    middle = op.ArgMin(op.ReduceSum(offsets * offsets, [0], keepdims=0), keepdims=0)
+    start = op.Mod(op.Gather(best, middle, axis=1), stride)
+    shares = op.Slice(coverage, start, op.Shape(coverage), [0, 1], op.Expand(stride, [2]))
+    kept = op.Transpose(
+        op.NonZero(shares >= op.Min(op.ReduceMax(shares, keepdims=0), min_foreground))
+    )
+    _, order = op.TopK(op.GatherND(shares, kept), op.Shape(kept, end=1))
+    return op.Gather(kept, order) * stride + start
+
+
+@scripted
+def _spread(places: Array, most: Array) -> Array:
+    taken = op.Identity(FIRST)
+    latest = op.Identity(FIRST)
+    distance = op.Expand(FAR, op.Shape(places, end=1))
+    for _ in range(op.Min(most, length(places)) - 1):
+        gaps = places - op.Gather(places, latest)
+        distance = op.Min(distance, op.ReduceSum(gaps * gaps, [1], keepdims=0))
+        latest = op.ArgMax(distance)
+        taken = op.Concat(taken, latest, axis=0)
+    return op.Gather(places, taken)
+
+
+@scripted
+def _cut(image: Array, places: Array) -> Array:
+    edges = op.Concat(op.Gather(image, [0, -1]), op.Gather(op.Transpose(image), [0, -1]), axis=1)
+    border = op.Reshape(edges, [-1])
+    padded = op.Pad(image, MARGINS, op.Round(percentile(border, 50)))
+    tops, lefts = op.Gather(places, 0, axis=1), op.Gather(places, 1, axis=1)
+    return op.Cast(windows(padded, tops, lefts, PATCH_SIZE), to=UINT8)
+
+
+@scripted
+def _at_least_one(array: Array) -> Array:
+    """An empty array becomes a blank one, in which no fingerprint is found."""
+    missing = op.Max(1 - op.Shape(array), 0)
+    return op.Pad(array, op.Concat(missing * 0, missing, axis=0))
+
+
+@scripted
+def _image_and_mask(images: Array, number: Array, dpi: Array) -> tuple[Array, Array]:
+    """At working resolution."""
+    resampled = dpi > MAX_NATIVE_DPI
+    original = as_float(op.Gather(images, number))
+    image = to_standard_dpi(original, op.Where(resampled, dpi, STANDARD_DPI))
+    return image, find_foreground(image, op.Where(resampled, STANDARD_DPI, dpi))
+
+
+@scripted
+def numbered(images: Array) -> tuple[Array, Array, Array]:
+    """The images, their number, and a place for each as if it were its own one patch."""
+    filled = _at_least_one(images)
+    return filled, length(filled), op.Unsqueeze(op.Range(0, length(filled), 1), [1])
+
+
+@scripted
+def finger_of(images: Array, number: Array, dpi: Array) -> tuple[Array, Array, Array]:
+    """One image's `Finger`, and whether it has one. Without, the network gets one pixel."""
+    image, mask = _image_and_mask(images, number, dpi)
+    found = count(mask) > 0.0
+    places = op.NonZero(op.Where(found, as_float(mask), 1.0))
+    starts = op.ReduceMin(places, [1], keepdims=0)
+    stops = op.Where(found, op.ReduceMax(places, [1], keepdims=0), starts) + 1
+    return op.Slice(image, starts, stops), op.Slice(as_float(mask), starts, stops), found
+
+
+@scripted
+def from_images(
+    images: Array, dpi: Array, stride: Array, min_foreground: Array, most: Array
+) -> tuple[Array, Array, Array]:
+    """The patches; for each its image, y and x; and whether each image holds a fingerprint."""
+    filled = _at_least_one(images)
+    patches, places, found = op.Identity(NO_PATCHES), op.Identity(NO_PLACES), op.Identity(NO_FLAGS)
+    for number in range(length(filled)):
+        image, mask = _image_and_mask(filled, number, dpi)
+        has_print = count(mask) > 0.0
+        grid = _grid(share_within(mask, PATCH_SIZE), stride, min_foreground)
+        chosen = _spread(grid, op.Where(has_print, most, 1))
+        patches = op.Concat(patches, _cut(image, chosen), axis=0)
+        places = op.Concat(places, op.Pad(chosen, [0, 1, 0, 0], number), axis=0)
+        found = op.Concat(found, op.Reshape(has_print, [1]), axis=0)
+    return patches, places, found
+
+
+@scripted
+def from_patches(patches: Array, dpi: Array) -> tuple[Array, Array, Array]:
+    """As `from_images`, for one print's patches. Laid end to end, they must hold a fingerprint."""
+    filled = _at_least_one(patches)
+    strip = op.Flatten(as_float(filled[:CHECKED_PATCHES]), axis=2)
+    mask = find_foreground(strip, op.Where(dpi > MAX_NATIVE_DPI, STANDARD_DPI, dpi))
+    places = op.Unsqueeze(op.Range(0, length(filled), 1) * 0, [1])
+    return filled, places, op.Reshape(count(mask) > 0.0, [1])
+
+
+@scripted
+def _expit(logits: Array) -> Array:
+    return op.Reciprocal(op.Exp(op.Neg(logits)) + 1.0)  # Sigmoid is rough in the tails
+
+
+@scripted
+def _calibrated(scores: Array, slope: Array, centre: Array) -> Array:
+    logits = op.Log(scores) - op.Log(1.0 - scores)
+    return _expit(slope * (op.Clip(logits, MIN_LOGIT, MAX_LOGIT) - centre))
+
+
+@scripted
+def decide(
+    logits: Array, places: Array, found: Array, slope: Array, centre: Array, threshold: Array
+) -> tuple[Array, Array, Array]:
+    """Without a fingerprint the score is 1: a caller that compared NaN would call it live."""
+    precise = op.Cast(logits, to=DOUBLE)
+    raw = _expit(op.Gather(precise, 1, axis=1) - op.Gather(precise, 0, axis=1))
+    owners = op.Gather(places, 0, axis=1)
+    means = sum_by(owners, raw, length(found)) / sum_by(owners, raw * 0.0 + 1.0, length(found))
+    scores = _calibrated(means, slope, centre)
+    decisions = op.Where(found, op.Cast(op.Not(scores < threshold), to=INT64), NO_FINGERPRINT)
+    return (
+        op.Where(found, as_float(scores), 1.0),
+        decisions,
+        as_float(_calibrated(raw, slope, centre)),
+    )

@@ -1,0 +1,200 @@
+"""From new images to decisions: the one scoring path of the commands and the API."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from joblib import cpu_count
+
+from umg.data.names import match_name, sensor_dpi, sensor_name
+from umg.data.store import PatchSet, Print, hold_patches
+from umg.detectors.held_out import Values
+from umg.detectors.interface import Detector
+from umg.detectors.saved import load_model
+from umg.errors import UmgError
+from umg.inference.captures import Capture, Source, cut_captures
+from umg.inference.operating_point import at_fdr, at_threshold, with_patches
+from umg.inference.partial import region_floor, worst_region
+from umg.prints.patches import CutPrint, Poses
+from umg.prints.quality.measures import DPI_RANGE
+from umg.prints.reading import Grey
+from umg.training.hardware import Hardware
+from umg.training.meter import Meter
+from umg.training.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+Decision = Literal["live", "spoof", "no_fingerprint", "unreadable"]
+
+CHUNK = max(32, 4 * cpu_count())  # images in memory at once
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Scores are spoofness in [0, 1], and None where no fingerprint was scored."""
+
+    path: Path | None
+    decision: Decision
+    score: float | None = None
+    partial_spoof: bool = False  # called live, though one region looks like a spoof
+    reason: str = ""  # why it is unreadable
+    region_score: float | None = field(default=None, repr=False)  # of the worst region
+    patch_scores: Values | None = field(default=None, repr=False)  # on the scale of `score`
+    raw_patch_scores: Values | None = field(default=None, repr=False)  # before calibration
+    cut: CutPrint = field(kw_only=True, repr=False)
+    item: Print = field(kw_only=True, repr=False)
+
+    @property
+    def poses(self) -> Poses:
+        return self.cut.poses
+
+    @property
+    def patches(self) -> Grey:
+        return self.cut.patches
+
+
+class Predictor:
+    """A trained model at one operating point. The arguments are those of `umg predict`."""
+
+    def __init__(
+        self,
+        run: str | os.PathLike[str],
+        *,
+        sensor: str | None = None,
+        dpi: int | None = None,
+        fdr: float | None = None,
+        threshold: float | None = None,
+        patches: int | None = None,
+        device: str = "auto",
+        trusted: Sequence[type[Detector]] = (),
+    ) -> None:
+        if fdr is not None and threshold is not None:
+            raise UmgError("--fdr and --threshold both set the threshold: give one of them.")
+        self.run = Path(run).expanduser()
+        self.runtime = _QuietRuntime(_hardware(device))
+        model = load_model(self.run, trusted)
+        if patches is not None:
+            model = with_patches(model, patches)
+        if fdr is not None:
+            model = at_fdr(model, fdr)
+        if threshold is not None:
+            model = at_threshold(model, threshold)
+        self.model, self.sensor, self.dpi, self.fdr = model, sensor, dpi, fdr
+        self.region_floor = region_floor(model)
+        self._strangers: set[str] = set()
+        self._needs_sensor = any(part.needs_sensor() for part in model.detector.parts())
+
+    @property
+    def threshold(self) -> float:
+        """This score and above means spoof."""
+        return self.model.threshold
+
+    def predict(self, image: Source | Capture) -> Prediction:
+        """One image: a path, a file's bytes, an array or a Pillow image."""
+        return self._predict([image])[0]
+
+    def predict_all(self, images: Iterable[Source | Capture]) -> Iterator[Prediction]:
+        """In order, a few at a time, so that memory does not grow with their number."""
+        if isinstance(images, str | bytes | os.PathLike):
+            raise UmgError("predict_all() takes several images: call predict() for one.")
+        remaining = iter(images)
+        while chunk := list(islice(remaining, CHUNK)):
+            yield from self._predict(chunk)
+
+    def describe(self, image: Source | Capture) -> Capture:
+        """With its sensor and resolution settled. The predictor's own come before the image's."""
+        capture = image if isinstance(image, Capture) else Capture(image)
+        sensors, dpi = self.model.sensors, capture.dpi if self.dpi is None else self.dpi
+        if dpi is not None and not DPI_RANGE[0] <= dpi <= DPI_RANGE[1]:
+            raise UmgError(f"--dpi {dpi} is out of range: give the sensor's, from 200 to 2400.")
+        typed = self.sensor or capture.sensor
+        if typed and (name := match_name(typed, sensors)) is not None:
+            return replace(capture, sensor=name, dpi=dpi or sensors[name])
+        listed = " or ".join(name or "an unnamed sensor" for name in sensors)
+        if self._needs_sensor or (not typed and not dpi and len(set(sensors.values())) > 1):
+            which = f", not {typed}" if typed else ""
+            raise UmgError(f"Name the images' sensor with --sensor: {listed}{which}.")
+        if not typed:
+            first, *others = sensors
+            return replace(capture, sensor="" if others else first, dpi=dpi or sensors[first])
+        if self.sensor and not dpi:
+            raise UmgError(
+                f"This model is for {listed}, not {typed}: "
+                "name its sensor, or give the other sensor's --dpi."
+            )
+        # A list may name other sensors, whose resolution is then the one that training assumes.
+        name = sensor_name(typed)
+        dpi = dpi or sensor_dpi(name)
+        if name not in self._strangers:
+            self._strangers.add(name)
+            log.warning("This model is for %s, not %r, which is read at %d dpi.", listed, name, dpi)
+        return replace(capture, sensor=name, dpi=dpi)
+
+    def _predict(self, images: Sequence[Source | Capture]) -> list[Prediction]:
+        captures = [self.describe(image) for image in images]
+        cuts = cut_captures(captures, self.model.patcher)
+        usable = [(item, cut) for item, cut in cuts if cut.status == "ok"]
+        scored = self._score(hold_patches(*zip(*usable, strict=True))) if usable else iter(())
+        return [
+            self._decide(capture.path, item, cut, *next(scored))
+            if cut.status == "ok"
+            else Prediction(capture.path, cut.status, reason=cut.reason, cut=cut, item=item)
+            for capture, (item, cut) in zip(captures, cuts, strict=True)
+        ]
+
+    def _score(self, data: PatchSet) -> Iterator[tuple[float, Values | None]]:
+        scores = self.model.detector.score(data, self.runtime).require_valid(data, "The model")
+        calibrated = self.model.calibrated(scores.images).tolist()
+        for score, own in zip(calibrated, data.indices_per_image(), strict=True):
+            yield score, None if scores.patches is None else scores.patches[own]
+
+    def _decide(
+        self, path: Path | None, item: Print, cut: CutPrint, score: float, raw: Values | None
+    ) -> Prediction:
+        is_live = score < self.threshold
+        whole = Prediction(path, "live" if is_live else "spoof", score, cut=cut, item=item)
+        if raw is None:
+            return whole
+        if (region := worst_region(cut.poses, raw)) is not None:
+            region = float(self.model.calibrated(np.array([region]))[0])
+        stands_out = region is not None and region >= self.threshold and region > self.region_floor
+        return replace(
+            whole,
+            partial_spoof=is_live and stands_out,
+            region_score=region,
+            patch_scores=self.model.calibrated(raw),
+            raw_patch_scores=raw,
+        )
+
+
+def _hardware(device: str) -> Hardware:
+    try:
+        return Hardware.model_validate(
+            {"accelerator": device, "compile": False, "exact_scores": True}
+        )
+    except ValueError:
+        raise UmgError(f"--device {device} is not available here: use auto or cpu.") from None
+
+
+class _Counter(Meter):
+    """Counts, with no progress bar and no waiting for the device."""
+
+    def __init__(self) -> None:
+        self.patches = 0
+
+    def update(self, patches: int) -> None:
+        self.patches += patches
+
+
+class _QuietRuntime(Runtime):
+    """A stream has one progress bar, and keeps no timings."""
+
+    @contextmanager
+    def stage(self, title: str, patches: int, unit: str = "patch") -> Iterator[Meter]:
+        yield _Counter()

@@ -1,0 +1,1 @@
+"""Error rates, their intervals and score files. Nothing here formats or draws."""

@@ -1,1 +1,0 @@
-"""What every layer needs: errors, settings, files, the stage cache and workers."""

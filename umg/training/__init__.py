@@ -1,0 +1,1 @@
+"""Running a Lightning Trainer: hardware, the fast path, checkpoints and signals."""
