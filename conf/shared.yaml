@@ -1,5 +1,5 @@
 seed: 0
-alpha: 0.5
+alpha: null # one value for every patch; null: the recipe's, which is 0.5 in the paper's
 lambda_c: 0.001
 lambda_s: 0.002
 calibrate: false # move the scores, on validation, so that 0.5 is a sound threshold
@@ -9,7 +9,7 @@ cache_dir: ${oc.env:UMG_CACHE_DIR,'~/.cache/umg'}
 synthesis:
   count: 50000 # patches of each class
   alpha: ${alpha} # changes the decoding only, so the generator is not trained again
-  alpha_spread: 0.0 # each patch draws its own alpha, within this share of alpha either way
+  alpha_spread: null # draws each patch's alpha within this share of it; null: 0, or the recipe's
   residual: false # content + T(content, style) - T(content, content)
   materials: null # mix only these, as in [silicone,latex_body_paint]
   check: true # stop if the generator has collapsed or diverged

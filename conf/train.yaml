@@ -5,6 +5,7 @@ defaults:
   - protocol: auto
   - logger: wandb
   - trainer: auto
+  - callbacks: none
   - patches: minutiae
   - generator: umg
   - augment: paper
@@ -20,4 +21,5 @@ sensor: null # a name, "each", or "all" to pool them
 target_sensor: null
 split_seed: 0
 split_by: subject # "image" lets one person be on both sides, and labels every result
+objective: ace # or eer: the rate on validation that a sweeper minimises
 init_from: null # a run whose detector is fine-tuned, or "baseline" for the sweep's other arm

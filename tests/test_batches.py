@@ -45,7 +45,7 @@ def test_workers_do_not_repeat_augmentations(split):
 def test_batches_are_balanced_and_rightly_labelled(split):
     spoofs = split.train.labelled("spoof")
     spoof_pixels = {patch.tobytes() for patch in spoofs.read(np.arange(len(spoofs)))}
-    patches, is_spoof = BalancedBatches(split.train, size=100, steps=1, seed=0)[0]
+    patches, is_spoof, *_ = BalancedBatches(split.train, size=100, steps=1, seed=0)[0]
     assert is_spoof.sum() == 50
     assert [patch.numpy().tobytes() in spoof_pixels for patch in patches] == is_spoof.tolist()
 
@@ -57,7 +57,7 @@ def test_the_share_of_synthetic_patches_does_not_depend_on_how_many_there_are(
     sources = split.train.take(np.arange(len(split.train))[4::9])
     (tmp_path / "black").write_bytes(bytes(len(sources) * 96**2))
     both = join([split.train, sources.restyled(tmp_path / "black")])
-    patches, _ = BalancedBatches(both, size=1000, steps=1, seed=0, synthetic_share=share)[0]
+    patches, *_ = BalancedBatches(both, size=1000, steps=1, seed=0, synthetic_share=share)[0]
     assert (patches.amax((1, 2)) == 0).float().mean() == pytest.approx(expected, abs=0.05)
 
 
@@ -86,14 +86,3 @@ def test_one_material_is_paired_across_fingers_and_that_is_logged(split, caplog)
     content, style = paired(Pairs.within(latex), "subject")
     assert not (content == style).any()
     assert "pairing different fingers" in caplog.text
-
-
-@pytest.mark.parametrize(("share", "expected"), [(None, 0.1), (0.5, 0.5)])
-def test_the_synthetic_share_does_not_depend_on_how_many_real_patches_there_are(
-    split, tmp_path, share, expected
-):
-    few = split.train.take(np.arange(0, len(split.train), 9))
-    np.zeros((len(few), 96, 96), np.uint8).tofile(tmp_path / "black")
-    both = join([split.train, few.restyled(tmp_path / "black")])
-    patches, _ = BalancedBatches(both, 2000, 1, 0, synthetic_share=share)[0]
-    assert (patches.amax((1, 2)) == 0).float().mean() == pytest.approx(expected, abs=0.03)

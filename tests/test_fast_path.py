@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 import pytest
 import torch
-from commands import ridges, write_folder
+from commands import ridges, scores, write_folder
 from torch.utils.data import DataLoader
 
 from umg.cache.stages import StageCache
@@ -18,13 +18,13 @@ from umg.data.samples import Sample
 from umg.detectors.module import DetectorModule
 from umg.detectors.network import PatchNetwork
 from umg.detectors.patch_cnn import PatchCnn
-from umg.generator import synthesis
+from umg.generator import synthesis, universal
 from umg.generator.module import GeneratorModule
 from umg.generator.settings import GeneratorSettings, SynthesisSettings
 from umg.prints.patches import Patcher
+from umg.runtime import Runtime
 from umg.training.acceleration import compiled
 from umg.training.hardware import Hardware
-from umg.training.runtime import Runtime
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 FAST_PATHS = [
@@ -42,7 +42,7 @@ PATCHES = torch.tensor(np.stack([ridges(n, 96) // (1 + n % 2) for n in range(48)
 def no_silent_fallback(caplog, request):
     yield
     fell_back = any("Going on without" in record.message for record in caplog.get_records("call"))
-    assert fell_back == ("missing_compiler" in request.node.name)
+    assert fell_back == ("missing_compiler" in request.node.name or "aside" in request.node.name)
 
 
 def last_losses(module, batches, hardware):
@@ -112,11 +112,13 @@ def test_synthesis_and_scores_agree(generator_module, split, tmp_path, monkeypat
     batches = [PairBatch(patches, patches.flip(0)) for patches in PATCHES]
     Runtime(PLAIN).fit("generator", module, DataLoader(batches * 3, None), 8)
     module.generator.save(tmp_path / "g.safetensors")
-    monkeypatch.setattr(synthesis, "REMEMBERED_STYLES", 90)
-    monkeypatch.setattr(synthesis, "BATCH_PIXELS", dict.fromkeys(["cpu", "cuda"], 8 * 48**2))
+    monkeypatch.setattr(universal, "REMEMBERED_STYLES", 90)
+    monkeypatch.setattr(universal, "BATCH_PIXELS", dict.fromkeys(["cpu", "cuda"], 8 * 48**2))
     settings = SynthesisSettings(count=100, alpha=1, check=False)
     quick, plain = (
-        synthesis.Synthesizer(tmp_path / "g.safetensors", settings, Runtime(hardware))
+        synthesis.Synthesizer(
+            universal.UmgGenerator(), tmp_path / "g.safetensors", settings, Runtime(hardware)
+        )
         for hardware in (Hardware(**fast), PLAIN)
     )
     made, every = quick.synthesize(split.pairs("spoof"), StageCache(tmp_path)), np.arange(100)
@@ -126,15 +128,15 @@ def test_synthesis_and_scores_agree(generator_module, split, tmp_path, monkeypat
     assert errors.mean() < 0.5
     with torch.no_grad():
         sides = (torch.tensor(side.read(every)) for side in (made.content, made.style))
-        own, wanted = (plain.generator.style(side).std for side in sides)
+        own, wanted = (plain.generator.network.style(side).std for side in sides)
     steady = ((wanted / own).amax((1, 2, 3)) < 100).numpy()
     assert steady.sum() >= 20
     assert errors[steady].max() <= 8
 
     detector = PatchCnn("test_resnet", 96, steps=6, batch_size=8)
     detector.fit(split.train, split.val, Runtime(PLAIN))
-    scores = [detector.score(split.test, Runtime(h)).images for h in (Hardware(**fast), PLAIN)]
-    assert scores[0] == pytest.approx(scores[1], abs=0.02)
+    found = [detector.score(split.test, Runtime(h)).images for h in (Hardware(**fast), PLAIN)]
+    assert found[0] == pytest.approx(found[1], abs=0.02)
     if errors.max() > 8:
         pytest.xfail(f"AdaIN amplified a near-constant channel's rounding to {errors.max()} levels")
 
@@ -144,8 +146,8 @@ def test_exact_scores_on_a_gpu_are_the_cpus(split):
     detector = PatchCnn("test_resnet", 96, steps=6, batch_size=8)
     detector.fit(split.train, split.val, Runtime(PLAIN))
     exact = Hardware(accelerator="cuda", exact_scores=True)
-    scores = [detector.score(split.test, Runtime(h)).patches for h in (exact, PLAIN)]
-    assert scores[0] == pytest.approx(scores[1], abs=1e-5)
+    found = [detector.score(split.test, Runtime(h)).patches for h in (exact, PLAIN)]
+    assert found[0] == pytest.approx(found[1], abs=1e-5)
 
 
 @needs_cuda
@@ -167,13 +169,13 @@ def test_another_alpha_or_loss_weight_is_not_compiled_again(generator_module, mo
 
     torch.compiler.reset()
     monkeypatch.setattr(
-        "umg.training.stepping.compiled", cache(partial(real, backend=counting, dynamic=False))
+        "umg.training.acceleration.compiled", cache(partial(real, backend=counting, dynamic=False))
     )
     for change in ({}, {"alpha": 0.9, "lambda_s": 0.5}):
         module = GeneratorModule(generator_module.settings.model_copy(update=change))
         hardware = Hardware(accelerator="cpu", fast=False, compile=True)
         last_losses(module, [PairBatch(PATCHES[0], PATCHES[1])], hardware)
-    assert len(graphs) == 2
+    assert len(graphs) == 1
 
 
 def test_both_steps_compile_as_whole_graphs(generator_module, residual_module, monkeypatch):
@@ -181,10 +183,10 @@ def test_both_steps_compile_as_whole_graphs(generator_module, residual_module, m
     traced = []
 
     def trace(function):
-        traced.append(function.__name__)
+        traced.append(function.__qualname__)
         return torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=False)
 
-    monkeypatch.setattr("umg.training.stepping.compiled", trace)
+    monkeypatch.setattr("umg.training.acceleration.compiled", trace)
     detector = DetectorModule(PatchNetwork("test_resnet", 48), "rmsprop", 1e-3, steps=2)
     cases = {
         generator_module: [PairBatch(PATCHES[0], PATCHES[1])] * 2,
@@ -194,7 +196,7 @@ def test_both_steps_compile_as_whole_graphs(generator_module, residual_module, m
     for module, batches in cases.items():
         losses = last_losses(module, batches, Hardware(accelerator="cpu", fast=False, compile=True))
         assert losses == pytest.approx(last_losses(module, batches, PLAIN), rel=0.01)
-    assert set(traced) == {"_generate", "_discriminate", "_classify"}
+    assert set(traced) == {"GeneratorModule.losses", "DetectorModule.losses"}
 
 
 def test_a_missing_compiler_costs_only_speed(monkeypatch, caplog):
@@ -213,17 +215,59 @@ def test_a_missing_compiler_for_the_backward_pass_costs_only_speed(monkeypatch):
 
     def compile_badly(forward):
         def call(*arguments):
-            loss, accuracy = forward(*arguments)
-            loss.register_hook(broken)
-            return loss, accuracy
+            losses = forward(*arguments)
+            losses.total.register_hook(broken)
+            return losses
 
         return call
 
-    monkeypatch.setattr("umg.training.stepping.compiled", compile_badly)
+    monkeypatch.setattr("umg.training.acceleration.compiled", compile_badly)
     module = DetectorModule(PatchNetwork("test_resnet", 48), "rmsprop", 1e-3, steps=2)
     batches = [LabelledBatch(PATCHES[0], torch.arange(8) % 2)] * 2
     compiling = Hardware(accelerator="cpu", fast=False, compile=True)
     assert last_losses(module, batches, compiling) == last_losses(module, batches, PLAIN)
+
+
+@pytest.fixture
+def recorded(monkeypatch):
+    """Takes the CUDA graph's path on a CPU, with a stand-in that warms up as the real one does."""
+    calls = []
+
+    def record(forward, batch):
+        calls.append(forward.tried(batch))
+        return forward
+
+    monkeypatch.setattr(Hardware, "graphs", property(lambda self: self.fast))
+    monkeypatch.setattr("umg.training.acceleration._recorded", record)
+    return calls
+
+
+def test_recording_is_the_default_and_changes_no_weight(train, recorded):
+    arguments = ["detector=resnet18", "trainer.precision=32", "trainer.gradient_clip_val=1"]
+    fast = train(*arguments, "callbacks=early_stopping")
+    assert len(recorded) == 2
+    plain = train(*arguments, "callbacks=early_stopping", "trainer.fast=false", name="plain")
+    assert scores(fast) == scores(plain)
+
+
+@pytest.mark.filterwarnings("ignore:.*Anomaly")
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        (["trainer.accumulate_grad_batches=2"], "accumulate_grad_batches"),
+        (["trainer.profiler=simple"], "trainer.profiler"),
+        (
+            ["trainer.detect_anomaly=true", "trainer.compile=true"],
+            "compile: trainer.detect_anomaly",
+        ),
+        (["detector.loss._target_=test_lightning.Hinge"], "of your own"),
+        (["+callbacks.spy._target_=test_lightning.Spy"], "what Spy may change"),
+    ],
+)
+def test_the_fast_path_steps_aside_and_says_why(train, recorded, capsys, settings, reason):
+    train("generator=none", *settings)
+    assert not recorded
+    assert reason in capsys.readouterr().err
 
 
 def test_one_override_turns_the_fast_path_off():

@@ -5,13 +5,13 @@ import pytest
 import torch
 from commands import rows
 from pytorch_lightning import Trainer
+from umg.training.stepping import SteppedModule, cosine_decay
 
 from umg.cache.stages import StageCache, digest, file_digest
 from umg.files import atomic_path, unescape_cell, write_csv
 from umg.metrics.summary import average
+from umg.runtime import Runtime
 from umg.training.hardware import Hardware
-from umg.training.runtime import Runtime
-from umg.training.stepping import SteppedModule, cosine_decay
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):

@@ -11,8 +11,8 @@ from umg.detectors.fusion import fit_weights
 from umg.detectors.quality import reporting
 from umg.detectors.saved import load_model
 from umg.errors import UmgError
+from umg.runtime import Runtime
 from umg.training.hardware import Hardware
-from umg.training.runtime import Runtime
 
 IS_SPOOF = np.arange(200) % 2 == 1
 NOISE = np.random.default_rng(0).uniform(size=200)

@@ -11,11 +11,12 @@ from umg.data.batches import PairBatch
 from umg.errors import UmgError
 from umg.generator.encoder import Encoder, find_weights
 from umg.generator.health import check_health
+from umg.generator.losses import discriminator_loss
 from umg.generator.module import GeneratorModule
-from umg.generator.networks import Architecture, Decoder, Generator, UpConvolution
+from umg.generator.networks import Architecture, Decoder, StyleTransfer, UpConvolution
 from umg.generator.settings import GeneratorSettings
+from umg.runtime import Runtime
 from umg.training.hardware import Hardware
-from umg.training.runtime import Runtime
 
 CONTENT = np.stack([ridges(seed, 96) for seed in range(4)])
 STYLE = np.stack([ridges(seed, 96) // 2 for seed in range(4, 8)])
@@ -75,7 +76,7 @@ def test_the_merged_upsampling_is_nearest_upsampling_with_reflection_padding():
 @pytest.fixture
 def generator(vgg_file):
     torch.manual_seed(0)
-    generator = Generator(Architecture(encoder="vgg16", depth=2, decoder_width=8, size=96))
+    generator = StyleTransfer(Architecture(encoder="vgg16", depth=2, decoder_width=8, size=96))
     generator.encoder.load_pretrained(vgg_file("vgg16"))
     nn.init.normal_(generator.decoder.to_grey.weight)
     return generator.requires_grad_(False)
@@ -97,11 +98,11 @@ def test_a_saved_generator_opens_whole_and_a_truncated_one_is_refused(generator,
     generator.save(file)
     style = generator.style(torch.tensor(STYLE))
     assert torch.equal(
-        Generator.load(file)(content, style, 1, False), generator(content, style, 1, False)
+        StyleTransfer.load(file)(content, style, 1, False), generator(content, style, 1, False)
     )
     file.write_bytes(file.read_bytes()[:-10])
     with pytest.raises(UmgError, match="not a whole generator"):
-        Generator.load(file)
+        StyleTransfer.load(file)
 
 
 def test_each_batch_is_one_step_of_both_networks_and_none_of_the_encoder(vgg_file):
@@ -113,8 +114,26 @@ def test_each_batch_is_one_step_of_both_networks_and_none_of_the_encoder(vgg_fil
     Runtime(Hardware()).fit("generator", module, torch.utils.data.DataLoader(batches, None), 4)
     for name, tensor in module.named_parameters():
         assert torch.equal(tensor.cpu(), before[name]) == (".encoder." in name), name
-    for optimizer in module.trainer.optimizers:
-        assert {int(state["step"]) for state in optimizer.state.values()} == {3}
+    (optimizer,) = module.trainer.optimizers
+    assert {int(state["step"]) for state in optimizer.state.values()} == {3}
+
+
+def test_neither_network_learns_from_the_others_loss(vgg_file):
+    small = {"depth": 2, "size": 48, "discriminator_width": 4}
+    module = GeneratorModule(GeneratorSettings(weights=vgg_file("vgg19"), **small))
+    nn.init.normal_(module.generator.decoder.to_grey.weight, std=0.01)
+    batch = PairBatch(torch.tensor(CONTENT), torch.tensor(STYLE))
+    module.losses(batch).total.backward()
+    content, style = map(module.generator.enlarge, batch[:2])
+    terms, fake = module._generate(content, style)
+    judging = discriminator_loss(module.discriminator(style), module.discriminator(fake))
+    for network, loss in {
+        module.generator.decoder: terms["total"],
+        module.discriminator: judging,
+    }.items():
+        weights = list(network.parameters())
+        alone = torch.autograd.grad(loss, weights, retain_graph=True)
+        torch.testing.assert_close([weight.grad for weight in weights], list(alone))
 
 
 FAILURES = {

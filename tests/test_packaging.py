@@ -18,7 +18,7 @@ def run(*command, **options):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_trains(source, quick, tmp_path):
     project, site = tmp_path / "project", tmp_path / "site"
-    for name in ("umg", "conf"):
+    for name in ("umg", "conf", "hydra_plugins"):
         shutil.copytree(ROOT / name, project / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, project)
@@ -45,6 +45,7 @@ def test_an_installed_copy_trains(source, quick, tmp_path):
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     where = run(sys.executable, "-c", "from umg.cli.arguments import CONF; print(CONF)", **outside)
     assert where.strip() == str(site / "umg/conf")
-    run(site / "bin/umg", "train", *quick, *MINIATURE, **outside)
-    (folder,) = (tmp_path / "outputs").iterdir()
+    run(site / "bin/umg", "train", *quick, *MINIATURE, "-m", **outside)
+    (folder,) = (tmp_path / "outputs").glob("*/optical-*")
+    assert (site / "hydra_plugins/umg_planner.py").exists()
     assert metrics(folder)["data"] == "simulated"

@@ -18,8 +18,8 @@ from umg.errors import UmgError
 from umg.prints.patches import Patcher
 from umg.report.quality_tables import draw_subset_curves, quality_tables
 from umg.report.tables import Result
+from umg.runtime import Runtime
 from umg.training.hardware import Hardware
-from umg.training.runtime import Runtime
 
 RUNTIME = Runtime(Hardware(accelerator="cpu"))
 

@@ -77,28 +77,37 @@ def dropout(monkeypatch):
 def test_a_run_stopped_in_every_stage_ends_bit_identical(train, tmp_path):
     expected = everything(train(*LONGER, name="whole"))
     arguments = [*LONGER, f"cache_dir={tmp_path / 'cache'}"]
-    with at_call(GeneratorModule, "step", 2, send(signal.SIGTERM)):
+    with at_call(GeneratorModule, "losses", 2, send(signal.SIGTERM)):
         train(*arguments, status=143)
     with (
-        at_call(GeneratorModule, "step", 0, None) as steps,
+        at_call(GeneratorModule, "losses", 0, None) as steps,
         at_call(synthesis, "_as_grey", 2, send(signal.SIGINT)),
     ):
         train(*arguments, "trainer.workers=1", status=130)
     assert len(steps) == 3
     with (
         at_call(synthesis, "_as_grey", 0, None) as batches,
-        at_call(DetectorModule, "step", 10, send(signal.SIGINT)),
+        at_call(DetectorModule, "losses", 9, send(signal.SIGINT)),
     ):
         assert status(train(*arguments, "trainer.workers=2", status=130)) == "running"
     assert len(batches) == 2 + 3
-    with at_call(DetectorModule, "step", 3, send(signal.SIGTERM)):
+    with at_call(DetectorModule, "losses", 1, send(signal.SIGTERM)):
         train(*arguments, status=143)
-    with at_call(DetectorModule, "step", 0, None) as steps:
+    with at_call(DetectorModule, "losses", 0, None) as steps:
         run = train(*arguments, "trainer.workers=1")
-    assert len(steps) == 22 - 13
+    assert len(steps) == 22 - 11  # it waited for the validation after the tenth
     assert everything(run) == expected
     assert not [*tmp_path.rglob("*.ckpt"), *tmp_path.rglob("*.partial")]
     assert len(json.loads((run / "run.json").read_text())["attempts"]) == 5
+
+
+@pytest.mark.parametrize("stop", [3, 4, 6])
+def test_epochs_and_callbacks_resume_exactly(train, stop):
+    arguments = [*LONGER, "generator=none", "detector.steps=4", "trainer.max_epochs=3"]
+    arguments += ["callbacks=best_checkpoint", "trainer.val_check_interval=2"]
+    with at_call(DetectorModule, "losses", stop, send(signal.SIGTERM)):
+        train(*arguments, status=143)
+    assert everything(train(*arguments)) == everything(train(*arguments, name="whole"))
 
 
 def test_cutting_goes_on_from_the_last_image(train, tmp_path):
@@ -119,7 +128,7 @@ def test_a_schedulers_handler_runs_after_the_save_and_may_let_the_work_go_on(tra
     saved = []
     earlier = signal.signal(signal.SIGUSR2, lambda *_: saved.extend(tmp_path.rglob("*.ckpt")))
     try:
-        with at_call(DetectorModule, "step", 4, send(signal.SIGUSR2)):
+        with at_call(DetectorModule, "losses", 4, send(signal.SIGUSR2)):
             run = train(*LONGER, "generator=none")
     finally:
         signal.signal(signal.SIGUSR2, earlier)
@@ -134,9 +143,9 @@ def test_each_member_of_a_fusion_and_each_direction_of_a_swap_resumes_its_own(qu
     arguments += ["detector.members.cnn=null", "detector.members.quality=null"]
     arguments += [f"+detector.members.{x}={cnn},steps:{n}}}" for x, n in {"a": 3, "b": 4}.items()]
     assert umg("train", *arguments, f"output_dir={tmp_path / 'whole'}") == 0
-    with at_call(DetectorModule, "step", 12, send(signal.SIGTERM)):
+    with at_call(DetectorModule, "losses", 12, send(signal.SIGTERM)):
         assert umg("train", *arguments, f"output_dir={tmp_path / 'run'}") == 143
-    with at_call(DetectorModule, "step", 0, None) as steps:
+    with at_call(DetectorModule, "losses", 0, None) as steps:
         assert umg("train", *arguments, f"output_dir={tmp_path / 'run'}") == 0
     assert len(steps) == 2
     assert everything(tmp_path / "run") == everything(tmp_path / "whole")
@@ -153,7 +162,7 @@ class Touch:
 @pytest.mark.parametrize("damage", ["truncated", "holds code", "another run's"])
 def test_a_useless_checkpoint_means_a_clean_start(train, tmp_path, capsys, damage):
     for name, seed in {"run": 0, "other": 1}.items():
-        with at_call(DetectorModule, "step", 1, send(signal.SIGTERM)):
+        with at_call(DetectorModule, "losses", 1, send(signal.SIGTERM)):
             train("generator=none", f"seed={seed}", name=name, status=143)
     file = tmp_path / "run/checkpoints/detector-1.ckpt"
     if damage == "truncated":
@@ -175,12 +184,12 @@ def test_pretrained_weights_that_hold_code_are_not_run(train, tmp_path):
 
 def test_exhausted_gpu_memory_is_named_and_the_work_so_far_is_kept(train, capsys):
     arguments = ["generator=none", "detector.steps=5", "trainer.checkpoint_seconds=0"]
-    with at_call(DetectorModule, "step", 4, fail(torch.OutOfMemoryError("CUDA out of memory."))):
+    with at_call(DetectorModule, "losses", 4, fail(torch.OutOfMemoryError("CUDA out of memory."))):
         assert status(train(*arguments, status=1)) == "failed"
     assert "GPU ran out of memory" in capsys.readouterr().err.splitlines()[-1]
     train(*arguments, "seed=1", status=1)
     assert "other settings" in capsys.readouterr().err.splitlines()[-1]
-    with at_call(DetectorModule, "step", 0, None) as steps:
+    with at_call(DetectorModule, "losses", 0, None) as steps:
         train(*arguments)
     assert len(steps) == 2
 
@@ -212,7 +221,7 @@ def test_a_disk_that_fills_up_in_training_leaves_no_worker_to_wait_for(train, ca
     fill = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (0, limits[1]))
     arguments = ["generator=none", "detector.steps=30", "trainer.checkpoint_seconds=0"]
     try:
-        with at_call(DetectorModule, "step", 15, fill):
+        with at_call(DetectorModule, "losses", 15, fill):
             train(*arguments, "trainer.workers=1", status=1)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

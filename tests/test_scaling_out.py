@@ -12,17 +12,19 @@ import numpy as np
 import pytest
 import submitit  # noqa: F401  its import closes log handlers, and Keras's would take pytest's stream
 import torch
-import torch.nn.functional as F
-from commands import MINIATURE, ROOT, rows, scores
-from torch.utils.data import DataLoader
+from commands import MINIATURE, ROOT, rows, scores, write_folder
 
 from umg.cache.stages import StageCache
 from umg.cli.arguments import Request
+from umg.cli.composing import Task, run_hydra
 from umg.cli.launching import Launcher
+from umg.cli.mistakes import TRAIN_KEYS
+from umg.data.datamodule import FingerprintDataModule
+from umg.data.readers.folder import FolderReader
 from umg.experiment.worker import claim_gpu
+from umg.runtime import Runtime
 from umg.training.hardware import Hardware
-from umg.training.runtime import Runtime
-from umg.training.stepping import SteppedModule, Steps
+from umg.training.module import Losses, PatchModule
 
 
 def all_scores(sweep):
@@ -88,8 +90,14 @@ def test_submitit_runs_a_job_and_the_sweep_prints_its_table(train, capsys):
     ],
 )
 def test_a_cluster_job_is_planned_for_its_node_and_not_for_this_machine(overrides, device, ranks):
-    launcher = Launcher.of(Request(["hydra/launcher=slurm", *overrides], True, False, None))
-    hardware = launcher.hardware({"devices": -1})
+    found = []
+
+    def plan(batch):
+        found.append(Launcher(batch).hardware(devices=-1))
+        return [0]
+
+    run_hydra(Request("train", ["hydra/launcher=slurm", *overrides], True), Task(plan, TRAIN_KEYS))
+    (hardware,) = found
     assert (hardware.accelerator, hardware.ranks) == (device, ranks)
     assert hardware.bfloat16 or device == "cpu"
 
@@ -158,40 +166,37 @@ def test_ddp_trains_both_modules_and_scores_each_image_once(train, capfd):
     assert scores(run) != scores(train("detector.steps=12", name="alone"))
 
 
-class TwoLines(SteppedModule):
-    """Two optimisers, and no statistics over the batch, so sharing a batch changes nothing."""
-
-    skips_weights = True
+class Line(PatchModule):
+    """No statistics over the batch, so sharing a batch changes nothing."""
 
     def __init__(self, stop_at=None):
-        super().__init__(side=1, learning_rate=0.1, decay_steps=6)
-        self.lines = torch.nn.ParameterList(torch.ones(3) for _ in range(2))
-        self.stop_at = stop_at
+        super().__init__()
+        self.line, self.stop_at = torch.nn.Parameter(torch.ones(3)), stop_at
 
     def configure_optimizers(self):
-        return [torch.optim.SGD([line], momentum=0.9) for line in self.lines]
+        return torch.optim.SGD(self.parameters(), 0.1, momentum=0.9)
 
-    def step(self, inputs, targets):
-        if (self.steps_taken, self.global_rank) == (self.stop_at, 1):
+    def losses(self, batch):
+        if (self.global_step, self.global_rank) == (self.stop_at, 1):
             os.kill(os.getppid(), signal.SIGTERM)
             time.sleep(0.5)
-        for number in range(2):
-            with self.turn_of(number):
-                loss = F.mse_loss(inputs @ (self.lines[0] * self.lines[1]), targets)
-                self.descend(number, loss)
-        return {"loss": loss.detach()}
+        loss = (batch.patches[:, 0, :3] / 255 @ self.line - batch.is_spoof).square().mean()
+        return Losses(loss, {"loss": loss.detach()})
 
 
-def test_ddp_stopped_and_resumed_takes_the_steps_of_one_device(tmp_path):
+def test_ddp_stopped_and_resumed_takes_the_steps_of_one_device(tmp_path, cache_dir):
     def fit(module, runtime):
-        runtime.fit("lines", module, DataLoader(batches, None, sampler=Steps(6)), 4)
-        return torch.stack(list(module.lines)).detach()
+        runtime.fit("line", module, runtime.loaders.train_dataloader(4, 6, patches=patches), 4)
+        return module.line.detach()
 
-    torch.manual_seed(0)
-    batches = [(torch.randn(4, 3), torch.randn(4)) for _ in range(6)]
-    two = Hardware(accelerator="cpu", devices=2)
+    write_folder(tmp_path / "data", subjects=4)
+    reader = FolderReader(root=tmp_path / "data", subject_pattern="(s[0-9]+)_")
+    patches = FingerprintDataModule(reader, cache_dir=cache_dir).prepare()[0].train
+    two = Hardware(accelerator="cpu", devices=2, precision=32)
     with pytest.raises(SystemExit, match="143"):
-        fit(TwoLines(stop_at=2), Runtime(two, checkpoints=tmp_path))
-    assert torch.load(tmp_path / "lines-1.ckpt")["umg"]["steps"] == 3
-    shared = fit(TwoLines(), Runtime(two, checkpoints=tmp_path))
-    torch.testing.assert_close(shared, fit(TwoLines(), Runtime(Hardware(accelerator="cpu"))))
+        fit(Line(stop_at=2), Runtime(two, checkpoints=tmp_path))
+    assert torch.load(tmp_path / "line-1.ckpt")["umg"]["steps"] == 3
+    shared = fit(Line(), Runtime(two, checkpoints=tmp_path))
+    torch.testing.assert_close(
+        shared, fit(Line(), Runtime(Hardware(accelerator="cpu", fast=False)))
+    )

@@ -26,8 +26,8 @@ from umg.detectors.style.statistics import Finger
 from umg.inference.export.decision import DECISIONS
 from umg.inference.export.running import Exported
 from umg.inference.viewer.server import create_app
+from umg.runtime import Runtime
 from umg.training.hardware import Hardware
-from umg.training.runtime import Runtime
 
 SMALL = [
     "detector=style",

@@ -146,7 +146,7 @@ def test_presets_over_the_generators_settings(train, preset, count):
     assert len(jobs(train(f"experiment={preset}"))) == count
 
 
-def test_the_comparison_has_four_arms_on_both_tasks_with_intervals(train, capsys):
+def test_the_comparison_has_five_arms_on_both_tasks_with_intervals(train, capsys):
     narrowed = ["compared.materials=[gelatin]", "compared.sources=[thermal]", "seed=0,1"]
     sweep = train("experiment=comparison_small", *narrowed)
     settings = {
@@ -156,11 +156,11 @@ def test_the_comparison_has_four_arms_on_both_tasks_with_intervals(train, capsys
         )
         for name, job in jobs(sweep).items()
     }
-    assert len(settings) == 2 * 2 * 4
+    assert len(settings) == 2 * 2 * 5
     for (_, _, arm), (config, is_residual) in settings.items():
         assert is_residual == (arm == "ours")
         assert ("Morphological" in str(config["augment"])) == (arm == "strong_augmentation")
-        assert (config["generator"]["name"] == "umg") == arm.startswith(("ours", "paper"))
+        assert ("Umg" in str(config["generator"]["_target_"])) == arm.startswith(("ours", "paper"))
     assert capsys.readouterr().out.count("95% confidence intervals") == 2
 
 

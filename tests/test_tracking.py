@@ -116,8 +116,8 @@ def test_without_a_login_or_a_server_it_logs_offline(train, monkeypatch, logged_
 
 
 def test_a_swept_path_is_withheld():
-    arm = "generator=umg data.root='/home/a b/c' init_from=earlier alpha=0.5"
-    assert shareable_arm(arm) == "generator=umg data.root=(withheld) init_from=(withheld) alpha=0.5"
+    arm = {"generator": "umg", "data.root": "'/a b/c'", "init_from": "earlier", "alpha": "0.5"}
+    assert shareable_arm(arm) == arm | {"data.root": "(withheld)", "init_from": "(withheld)"}
 
 
 def test_the_dashboard_shows_what_runs_log(train, monkeypatch, capsys):

@@ -18,8 +18,8 @@ from umg.data.samples import Sample
 from umg.data.store import prepare_patches
 from umg.detectors.saved import load_model
 from umg.errors import UmgError
+from umg.runtime import Runtime
 from umg.training.hardware import Hardware
-from umg.training.runtime import Runtime
 
 
 def test_a_run_holds_what_the_manual_promises(train, capsys):
@@ -110,7 +110,8 @@ def test_real_data_gets_the_papers_settings(data, capsys):
         "generator": {"encoder": "vgg19", "depth": 4, "size": 256, "steps": 20_000, "batch_size": 8}
         | {"learning_rate": 1e-4, "alpha": 0.5, "lambda_c": 0.001, "lambda_s": 0.002},
         "synthesis": {"count": 50_000, "residual": False},
-        "detector": {"backbone": "mobilenetv1_100", "pretrained": False, "optimizer": "rmsprop"}
+        "detector": {"backbone": "mobilenetv1_100", "pretrained": False}
+        | {"optimizer": {"_target_": "umg.detectors.module.rmsprop", "_partial_": True}}
         | {"size": 224, "batch_size": 100, "steps": 30_000},
     }
     for group, settings in paper.items():

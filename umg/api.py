@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from umg.cli.arguments import Request
 from umg.cli.building import build
-from umg.cli.composing import compose_jobs
-from umg.cli.launching import Launcher
-from umg.cli.planning import plan
+from umg.cli.composing import Task, run_hydra
+from umg.cli.mistakes import TRAIN_KEYS
+from umg.cli.study import Study
+from umg.cli.synthesis_forms import stored_generator
+from umg.detectors.interface import Detector
 from umg.errors import UmgError
-from umg.experiment.job import Job
-from umg.experiment.sweep import run_alone, run_sweep
 from umg.generator.settings import SynthesisSettings
 from umg.generator.synthesis import Synthesizer
 from umg.inference.captures import Capture
@@ -38,8 +38,8 @@ from umg.report import (
     write_report,
 )
 from umg.runs.folder import RunFolder
+from umg.runtime import Runtime
 from umg.training.hardware import Hardware
-from umg.training.runtime import Runtime
 
 __all__ = [
     "Capture",
@@ -79,7 +79,8 @@ class ScoredPrint:
 class Run:
     """A finished run."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, trusted: Sequence[type] = ()) -> None:
+        self._trusted = trusted
         self._folder = RunFolder(Path(path)).require_finished()
         self.path = self._folder.path
         self._predictors: dict[str | None, Predictor] = {}
@@ -95,36 +96,33 @@ class Run:
     def score(self, image: str | Path, sensor: str | None = None) -> ScoredPrint:
         """One image file, prepared as in training. `sensor` is needed if the model has several."""
         if sensor not in self._predictors:
-            self._predictors[sensor] = Predictor(self.path, sensor=sensor)
+            own = [kind for kind in self._trusted if issubclass(kind, Detector)]
+            self._predictors[sensor] = Predictor(self.path, sensor=sensor, trusted=own)
         one = self._predictors[sensor].predict(image)
         return ScoredPrint(one.decision, one.score, one.patches, one.poses, one.raw_patch_scores)
 
     def restyle(self, content: Grey, style: Grey, alpha: float, generator: str = "spoof") -> Grey:
         """Pairs of uint8 patches, each (n, 96, 96), through the `spoof`, `live` or `target` one."""
-        if not (file := self._folder.generator_file(generator)).exists():
+        names = [f"{kind.__module__}.{kind.__qualname__}" for kind in self._trusted]
+        own, file = stored_generator(self._folder, names), self._folder.generator_file(generator)
+        if file.parent.exists() and not file.exists():
             raise UmgError(f"{self.path} has no {generator} generator: see its generators/ folder.")
         settings = build("", SynthesisSettings, self._folder.config["synthesis"] | {"alpha": alpha})
-        return Synthesizer(file, settings, Runtime(Hardware())).restyle(content, style, alpha)
+        return Synthesizer(own, file, settings, Runtime(Hardware())).restyle(content, style, alpha)
 
 
 def train(*overrides: str) -> Run:
     """As `umg train`, for one job."""
-    jobs, folder, _ = _plan(overrides, multirun=False)
-    if folder is not None:
-        raise UmgError("These overrides describe several jobs: call sweep() with them.")
-    run_alone(jobs[0])
-    return Run(jobs[0].run.path)
+    return Run(_run(overrides, multirun=False))
 
 
 def sweep(*overrides: str) -> Path:
     """As `umg train -m`. Returns the sweep's folder, whose tables show any failed job."""
-    jobs, folder, launcher = _plan(overrides, multirun=True)
-    assert folder is not None
-    run_sweep(jobs, folder, launcher)
-    return folder
+    return _run(overrides, multirun=True)
 
 
-def _plan(overrides: Sequence[str], multirun: bool) -> tuple[list[Job], Path | None, Launcher]:
-    request = Request(list(overrides), multirun, False, None)
-    launcher = Launcher.of(request)
-    return *plan(*compose_jobs("train", request), launcher), launcher
+def _run(overrides: Sequence[str], multirun: bool) -> Path:
+    study = Study(single=not multirun)
+    best = run_hydra(Request("train", list(overrides), multirun), Task(study.run, TRAIN_KEYS))
+    study.summarise(best)
+    return study.folder

@@ -4,16 +4,17 @@ defaults:
   - paper_synthesis_small
   - _self_
 
-generator:
-  encoder: vgg19
-  depth: 4
-  decoder_width: 64
-  discriminator_width: 64
-  size: 256
-  crop: 96
-  steps: 20000
-  learning_rate: 1.0e-4
-  decay: false
-
 synthesis:
   count: 50000
+
+recipe:
+  generator:
+    encoder: vgg19
+    depth: 4
+    decoder_width: 64
+    discriminator_width: 64
+    size: 256
+    crop: 96
+    steps: 20000
+    learning_rate: 1.0e-4
+    decay: false

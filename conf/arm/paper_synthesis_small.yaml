@@ -3,17 +3,18 @@
 alpha: 0.5
 lambda_c: 0.001
 
-generator:
-  skips: false
-  grain: false
-  residual: false
-  shared: false
-  source_content: false
-  lambda_adv: 1.0
-  lambda_reconstruction: 0.0
-  lambda_ridges: 0.0
-  lambda_texture: 0.0
-
 synthesis:
   alpha_spread: 0.0
   residual: false
+
+recipe:
+  generator:
+    skips: false
+    grain: false
+    residual: false
+    shared: false
+    source_content: false
+    lambda_adv: 1.0
+    lambda_reconstruction: 0.0
+    lambda_ridges: 0.0
+    lambda_texture: 0.0

@@ -1,2 +1,2 @@
-# What detector=module.Class means. Pass its arguments as +detector.NAME=VALUE.
+# No settings, for the class that detector._target_ names. Pass its arguments as +detector.NAME=VALUE.
 _target_: ???

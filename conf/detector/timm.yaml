@@ -4,4 +4,5 @@ defaults: [spoof_buster, _self_]
 backbone: ???
 size: 96
 pretrained: true
-optimizer: adamw
+optimizer:
+  _target_: torch.optim.AdamW

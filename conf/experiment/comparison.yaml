@@ -1,5 +1,5 @@
 # @package _global_
-# Does the generator beat plain augmentation? Four arms share one detector and three seeds.
+# Does the generator beat plain augmentation? Five arms share one detector and three seeds.
 defaults:
   - override /recipe: fast
 
@@ -15,4 +15,4 @@ hydra:
     params:
       task: cross_material,cross_sensor
       seed: 0,1,2
-      arm: no_generator,strong_augmentation,paper_synthesis,ours
+      arm: no_generator,strong_augmentation,fourier,paper_synthesis,ours

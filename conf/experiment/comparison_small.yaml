@@ -21,4 +21,4 @@ hydra:
     params:
       task: cross_material,cross_sensor
       seed: 0,1,2
-      arm: no_generator,strong_augmentation,paper_synthesis_small,ours
+      arm: no_generator,strong_augmentation,fourier,paper_synthesis_small,ours

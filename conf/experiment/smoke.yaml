@@ -4,10 +4,10 @@ recipe:
   detector_steps: 2
   finetuning_steps: 2
   detector_batch_size: 8
+  generator:
+    steps: 2
 patches:
   max_patches: 2
-generator:
-  steps: 2
 synthesis:
   count: 8
   check: false

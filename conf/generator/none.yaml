@@ -1,4 +1,4 @@
-# The baseline arm. It takes the same keys, so that one sweep can run both arms.
+# The baseline arm. It takes UMG's keys and ignores them, so that one sweep can run both arms.
 defaults: [umg, _self_]
 
-name: none
+_target_: null

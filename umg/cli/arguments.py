@@ -1,51 +1,59 @@
 """The command line of the two commands that take Hydra overrides."""
 
 import argparse
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # Inside the package in a wheel, beside it in a checkout.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-LAUNCHER = re.compile(r"\+*hydra[./]launcher[.=]")
 
 
 @dataclass(frozen=True)
 class Request:
+    config_name: str
     overrides: list[str]
-    multirun: bool
-    show_config: bool
-    config_dir: Path | None
+    multirun: bool = False
+    cfg: bool = False
+    config_path: Path | None = None
+    config_dir: Path | None = None
+    trust: list[str] = field(default_factory=list)
+    info: str | None = None
 
     @property
-    def launcher(self) -> list[str]:
-        """The overrides that say where jobs run. They change no result."""
-        return [line for line in self.overrides if LAUNCHER.match(line)]
+    def roots(self) -> list[Path]:
+        """The folders that hold configuration, in the order in which they are searched."""
+        given = (self.config_path, CONF, self.config_dir)
+        return [root.expanduser().absolute() for root in given if root]
 
-    @property
-    def settings(self) -> list[str]:
-        return [line for line in self.overrides if not LAUNCHER.match(line)]
+    def options(self, group: str) -> list[str]:
+        return sorted({file.stem for root in self.roots for file in (root / group).glob("*.yaml")})
 
 
 def parse_request(verb: str, text: str, groups: list[str], arguments: list[str]) -> Request:
-    choices = "\n".join(f"  {group:<12}{', '.join(options(group))}" for group in groups)
+    choices = (f"  {group:<12}{', '.join(Request(verb, []).options(group))}" for group in groups)
     parser = argparse.ArgumentParser(
         prog=f"umg {verb}",
         description=text,
-        epilog=f"choices:\n{choices}",
+        epilog="\n".join(["choices:", *choices]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+    add = parser.add_argument
+    add("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
     if verb == "train":
-        parser.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c")
-    parser.add_argument("-c", "--cfg", action="store_true", help="print every setting and stop")
-    parser.add_argument("--config-dir", type=Path, help="a folder of your own configuration groups")
-    parsed = parser.parse_intermixed_args(arguments)
-    # Hydra's own spelling is `--cfg job`.
-    overrides = [line for line in parsed.overrides if not (parsed.cfg and line == "job")]
-    return Request(overrides, getattr(parsed, "multirun", False), parsed.cfg, parsed.config_dir)
-
-
-def options(group: str, root: Path = CONF) -> list[str]:
-    return sorted(file.stem for file in (root / group).glob("*.yaml"))
+        add("-m", "--multirun", action="store_true", help="sweep over a,b,c")
+        add("-cp", "--config-path", type=Path, help="the folder of the main file, such as a run")
+        add("-cn", "--config-name", help="that file, such as a run's config")
+    else:
+        add("--trust", action="append", default=[], metavar="MODULE.CLASS", help="let a run use it")
+    add("-c", "--cfg", action="store_true", help="print every setting and stop")
+    add("-cd", "--config-dir", type=Path, help="a folder of your own configuration groups")
+    add("--info", nargs="?", const="all", help="as in Hydra: defaults-tree, searchpath and more")
+    add("--resolve", action="store_true", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
+    parser.set_defaults(config_name=verb)
+    parsed = vars(parser.parse_intermixed_args(arguments))
+    parsed.pop("resolve", None)  # Hydra's own spelling is `--cfg job --resolve`
+    if parsed["cfg"]:
+        parsed["info"] = "config" if {"hydra", "all"} & {*parsed["overrides"]} else parsed["info"]
+        parsed["overrides"] = [x for x in parsed["overrides"] if x not in ("job", "hydra", "all")]
+    return Request(**parsed)

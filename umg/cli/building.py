@@ -1,29 +1,47 @@
 """From plain configurations to the objects that they describe."""
 
-import importlib
+import inspect
+import pkgutil
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
+import hydra.utils
+from hydra.errors import InstantiationException
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+from omegaconf import OmegaConf
 from pydantic import ValidationError
+from pytorch_lightning import Callback, Trainer
 
+from umg.cache.sources import code_digest
+from umg.cache.stages import digest, file_digest
+from umg.cli.composing import LINKS, Config
+from umg.cli.mistakes import items_of, refuse
 from umg.data.datamodule import FingerprintDataModule
 from umg.data.protocol_settings import find_name
 from umg.data.readers.base import Reader
 from umg.data.samples import materials_of
 from umg.errors import UmgError, describe
+from umg.generator.interface import Generator
 from umg.generator.settings import GeneratorSettings, SynthesisSettings
-from umg.settings import Seed, Settings, UserPath
+from umg.runs.tracking import Tracking
+from umg.settings import Seed, Settings, UserPath, weights_file
+from umg.training.fitting import new_trainer
+from umg.training.hardware import Hardware
+from umg.training.options import TrainerOptions, needs_validation
 
 Built = TypeVar("Built")
 
-# Settings that users know by a top-level name.
-TYPED_AS = {
-    **{f"generator.{key}": key for key in ("alpha", "lambda_c", "lambda_s")},
-    **{f"protocol.{key}": key for key in ("fold", "sensor", "target_sensor")},
-    **{f"protocol.{key}": key for key in ("split_seed", "split_by")},
+LIBRARIES = ("umg.", "albumentations.", "torch.", "pytorch_lightning.")
+# Trainer arguments that umg sets itself.
+TAKEN = {
+    "logger": "choose logger=NAME, or add +logger.NAME._target_=module.Class",
+    "callbacks": "choose callbacks=NAME, or add +callbacks.NAME._target_=module.Class",
+    "strategy": "several devices always train with DDP, so set trainer.devices=N",
+    "num_nodes": "a job runs on one node, so spread a sweep with hydra/launcher=slurm",
 }
 
 
@@ -35,6 +53,7 @@ class Common(Settings):
 
 class Scoring(Settings):
     calibrate: bool
+    objective: Literal["ace", "eer"] = "ace"
 
 
 def build(key: str, kind: Callable[..., Built], arguments: Any) -> Built:
@@ -45,28 +64,42 @@ def build(key: str, kind: Callable[..., Built], arguments: Any) -> Built:
         return kind(**arguments)
 
 
-def instantiate(key: str, node: Any) -> Any:
-    """Build each `_target_` in `node`, innermost first."""
-    if isinstance(node, list):
-        return [instantiate(f"{key}.{number}", item) for number, item in enumerate(node)]
-    if not isinstance(node, dict):
-        return node
-    arguments = {k: instantiate(f"{key}.{k}", v) for k, v in node.items() if k != "_target_"}
-    if "_target_" not in node:
-        return arguments
-    return build(key, find_target(key, node["_target_"]), arguments)
+def instantiate(key: str, node: Any, kind: type = object) -> Any:
+    """Have Hydra build each `_target_` in `node`. The outermost must be a `kind`."""
+    for place, target in items_of({key: node}):
+        if place.endswith("._target_"):
+            find_class(place.removesuffix("._target_"), target)
+    with _explained(key):
+        built = hydra.utils.instantiate(OmegaConf.create({key: node}), _convert_="all")[key]
+    if not isinstance(built, kind):
+        raise UmgError(f"{key}._target_ must be a subclass of {kind.__module__}.{kind.__name__}.")
+    return built
 
 
-def find_target(key: str, target: str) -> Any:
+def find_class(key: str, target: str) -> Any:
     if "" not in sys.path:
         sys.path.append("")  # as under `python train.py`, a module in the current folder is found
-    module, _, name = str(target).rpartition(".")
     try:
-        return getattr(importlib.import_module(module), name)
+        return pkgutil.resolve_name(str(target))
     except (AttributeError, ImportError, ValueError) as error:
         raise UmgError(
             f"{key}._target_={target} cannot be imported ({error}): write module.Class."
         ) from error
+
+
+def code_and_files(node: object, *built: object, files: bool = True) -> list[str]:
+    """Hashes of the code and the files that `node` names, which may change in place."""
+    modules = {kind.__module__ for one in built for kind in type(one).__mro__}
+    items = [(key, value) for key, value in items_of(node) if isinstance(value, str)]
+    modules |= {find_class(key, x).__module__ for key, x in items if key.endswith("_target_")}
+    own = sorted(module for module in modules if module.startswith("umg."))
+    others = sorted(x for x in modules - {"abc", "builtins"} if not x.startswith(LIBRARIES))
+    paths = [getattr(sys.modules[module], "__file__", None) or "" for module in others]
+    hashes = [code_digest(*own)]
+    for path in paths + [value for _, value in items if files]:
+        with suppress(OSError, RuntimeError):  # most texts name no file
+            hashes.append(file_digest(weights_file(Path(path).expanduser())))
+    return hashes
 
 
 def build_common(config: Mapping[str, Any]) -> Common:
@@ -79,15 +112,61 @@ def build_reader(config: Mapping[str, Any]) -> Reader:
             " ".join(f"roots.{name}=PATH" for name in config.get("roots", ())) or "data.root=PATH"
         )
         raise UmgError(f"Say where the data lies: pass {keys}, or set UMG_DATA_ROOT.")
-    return instantiate("data", config["data"])
+    return instantiate("data", config["data"], Reader)
 
 
-def build_generator(node: Mapping[str, Any]) -> GeneratorSettings | None:
-    """None for `generator=none`, whose other settings are still checked."""
-    settings = build("generator", GeneratorSettings, {k: v for k, v in node.items() if k != "name"})
-    if node["name"] not in ("umg", "none"):
-        raise UmgError(f"generator.name={node['name']} is not a choice: use generator=umg or none.")
-    return settings if node["name"] == "umg" else None
+def build_generator(node: Config) -> Generator | None:
+    """UMG's settings are checked for every generator, and reach those that take them."""
+    if "_target_" not in node:
+        raise UmgError("generator._target_ is missing: choose generator=umg, fourier or none.")
+    if (target := node["_target_"]) is None:
+        build("generator", GeneratorSettings, {k: v for k, v in node.items() if k != "_target_"})
+        return None
+    taken = inspect.signature(find_class("generator", target)).parameters
+    if not any(one.kind is one.VAR_KEYWORD for one in taken.values()):
+        ignored = GeneratorSettings.model_fields.keys() - taken.keys()
+        node = {key: value for key, value in node.items() if key not in ignored}
+    generator: Generator = instantiate("generator", node, Generator)
+    if type(generator).fit is not Generator.fit and type(generator).load is Generator.load:
+        raise UmgError(f"{target} has fit but no load, so it would lose what it learns: add one.")
+    used = {key: value for key, value in node.items() if key not in generator.unused_settings}
+    generator.key = digest(used, code_and_files(node, generator))
+    return generator
+
+
+def build_trainer(
+    config: Config, new_hardware: Callable[..., Hardware] = Hardware
+) -> tuple[Hardware, TrainerOptions]:
+    settings: Config = build("trainer", dict, config["trainer"])
+    own = {key: settings.pop(key) for key in Hardware.model_fields if key in settings}
+    hardware = build("trainer", new_hardware, own)
+    known = [f"trainer.{key}" for key in (*own, *inspect.signature(Trainer).parameters)]
+    if str(settings.get("strategy")).startswith(("auto", "ddp")):
+        del settings["strategy"]
+    for key in settings:
+        if f"trainer.{key}" not in known:
+            refuse(f"trainer.{key}", known)
+        if key in TAKEN:
+            raise UmgError(f"trainer.{key} is set by umg: {TAKEN[key]}.")
+    nodes = {name: node for name, node in (config.get("callbacks") or {}).items() if node}
+    callbacks = {x: instantiate(f"callbacks.{x}", node, Callback) for x, node in nodes.items()}
+    arguments = instantiate("trainer", settings)
+    if arguments or callbacks:
+        with _explained("trainer"):
+            here = Hardware(accelerator="cpu")  # the jobs' devices may be elsewhere
+            new_trainer(here, {"logger": False, **arguments}, list(callbacks.values()))
+    unwatched = [nodes[name] for name, one in callbacks.items() if not needs_validation(one)]
+    shaping = [{k: v for k, v in settings.items() if "val" not in k.split("_")[:2]}, unwatched]
+    key = digest(shaping, code_and_files(shaping, files=False))
+    everything = digest(settings, nodes, code_and_files([settings, nodes], files=False))
+    return hardware, TrainerOptions(arguments, list(callbacks.values()), key, everything)
+
+
+def build_tracking(node: Any) -> Tracking:
+    settings: Config = build("logger", dict, node)
+    loggers = {name: settings.pop(name) for name in node if isinstance(node[name], dict)}
+    others = [instantiate(f"logger.{x}", one | {"_partial_": True}) for x, one in loggers.items()]
+    return build("logger", Tracking, settings | {"others": others})
 
 
 def build_synthesis(node: Any, data: FingerprintDataModule) -> SynthesisSettings:
@@ -109,10 +188,16 @@ def _explained(key: str) -> Iterator[None]:
             # albumentations only warns of an argument that it does not know.
             warnings.filterwarnings("error", "Argument.* not valid")
             yield
-    except ValidationError as error:
-        raise UmgError(_one_line(key, error)) from error
-    except (TypeError, UserWarning, ValueError) as error:
-        raise UmgError(f"{key}: {describe(error)}") from error
+    except (InstantiationException, MisconfigurationException, TypeError, ValueError) as error:
+        cause = error
+        if isinstance(error, InstantiationException):
+            key = str(error).partition("full_key: ")[2] or key
+            cause = error.__cause__ or error  # type: ignore[assignment]
+        if isinstance(cause, UmgError):
+            raise cause from None
+        if isinstance(cause, ValidationError):
+            raise UmgError(_one_line(key, cause)) from error
+        raise UmgError(f"{key}: {describe(cause)}") from error
 
 
 def _one_line(group: str, error: ValidationError) -> str:
@@ -129,4 +214,4 @@ def _one_line(group: str, error: ValidationError) -> str:
     key = ".".join(filter(None, [group, str(first["loc"][0])]))
     if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"{key} is not a setting: see --cfg."
-    return f"{TYPED_AS.get(key, key)}={first['input']} is not valid: {reason.rstrip('.')}."
+    return f"{LINKS.get(key, key)}={first['input']} is not valid: {reason.rstrip('.')}."

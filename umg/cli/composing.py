@@ -1,158 +1,158 @@
-"""From overrides to plain configurations, with each mistake explained in one line."""
+"""Running Hydra, and turning what it composes into plain configurations."""
 
-import difflib
-import re
-from collections.abc import Iterator, Mapping
+import sys
+import tempfile
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
-from hydra import compose, initialize_config_dir
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import env_override
 from hydra.errors import HydraException
-from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from hydra.experimental.callback import Callback
+from hydra.types import HydraContext
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from umg.cli.arguments import CONF, Request, options
-from umg.cli.overrides import Choices, as_lines, expand, read_overrides
+from umg.cli import mistakes
+from umg.cli.arguments import Request
+from umg.cli.overrides import hydra_overrides, parse, quoted
 from umg.errors import UmgError
 
 Config = dict[str, Any]
 
-HINTS = {
-    "data.root": "choose data=folder, manifest, livdet, msu_fpad or atvs with it",
-    "hydra": "use output_dir, -m for a sweep, and hydra/launcher=NAME to spread it",
-    "trainer.strategy": "use trainer=ddp, or trainer.devices=N",
-    "trainer.max_epochs": "set detector.steps and generator.steps",
-    "trainer.max_steps": "set detector.steps and generator.steps",
+# Where each top-level key goes. A stored run's file holds the values, and has lost these links.
+LINKS = {
+    **{f"protocol.{key}": key for key in ("fold", "sensor", "target_sensor")},
+    **{f"protocol.{key}": key for key in ("split_seed", "split_by")},
+    **{f"generator.{key}": key for key in ("alpha", "lambda_c", "lambda_s")},
+    "synthesis.alpha": "alpha",
+    "data.cache_dir": "cache_dir",
+    "detector.augment": "augment",
+    "trainer.exact_scores": "calibrate",
 }
 
 
 @dataclass(frozen=True)
 class Composed:
     config: Config
-    overrides: dict[str, str]
-    swept: dict[str, str]  # the overrides that differ between the jobs
+    overrides: dict[str, str]  # by key, without any plus
 
 
-def compose_jobs(name: str, request: Request) -> tuple[list[Composed], bool]:
-    """Every job's resolved configuration, and whether they are a sweep."""
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        preset = [line for line in request.overrides if line.lstrip("+").startswith("experiment=")]
-        first, *others = expand(read_overrides(preset, True))
-        if others:
-            raise UmgError("An experiment is a sweep of its own: run one at a time.")
-        hydra = _compose(name, first, request, with_hydra=True).hydra
-        multirun = request.multirun or hydra.mode == RunMode.MULTIRUN
-        params = [f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items()]
-        choices = read_overrides(params, True) | read_overrides(request.settings, multirun)
-        _require_whole_arms(choices)
-        typed = {key.lstrip("+").removeprefix("synthesis.") for key in choices}
-        if "alpha" in typed and "alpha_spread" not in typed:  # they get that one, for every patch
-            choices["synthesis.alpha_spread"] = ["0"]
-        jobs = [
-            Composed(
-                _resolve(_compose(name, job, request)),
-                job,
-                {key: value for key, value in job.items() if len(choices[key]) > 1},
+@dataclass(frozen=True)
+class Batch:
+    """One configuration or, in a sweep, those that its sweeper wants next."""
+
+    jobs: list[Composed]
+    launcher: Config
+    swept: Collection[str] = ()
+    context: HydraContext | None = None  # in a sweep
+    whole: DictConfig | None = None  # in a sweep, one job's configuration with Hydra's own
+
+
+@dataclass
+class Task:
+    """Hydra's task. `run` returns each configuration's validation metric."""
+
+    run: Callable[[Batch], Sequence[float]]
+    keys: Collection[str]
+
+    def __call__(self, config: DictConfig) -> float:
+        return self.run(Batch([self._plain(config)], _resolve(HydraConfig.get().launcher)))[0]
+
+    def sweep(
+        self, context: HydraContext, sweep: DictConfig, jobs: Sequence[Sequence[str]]
+    ) -> Sequence[float]:
+        """Called by `hydra_plugins.umg_planner`."""
+        composed = []
+        for overrides in jobs:
+            whole = context.config_loader.load_sweep_config(sweep, list(overrides))
+            HydraConfig.instance().set_config(whole)
+            composed.append(
+                self._plain(OmegaConf.masked_copy(whole, [str(x) for x in whole if x != "hydra"]))
             )
-            for job in expand(choices)
-        ]
-    return jobs, multirun
+        params: Any = OmegaConf.to_container(sweep.hydra.sweeper).get("params") or {}  # type: ignore[union-attr]
+        lines = [f"{key}={value}" for key, value in params.items()]
+        lines += cast(list[str], OmegaConf.to_container(sweep.hydra.overrides.task))
+        last = {override.key_or_group: override for override in map(parse, lines)}
+        swept = [key for key, override in last.items() if override.is_sweep_override()]
+        return self.run(Batch(composed, _resolve(whole.hydra.launcher), swept, context, whole))
+
+    def _plain(self, config: DictConfig) -> Composed:
+        about: Any = HydraConfig.get()
+        lines = cast(list[str], OmegaConf.to_container(about.overrides.task))
+        overrides = {key.lstrip("+"): value for key, _, value in (x.partition("=") for x in lines)}
+        mistakes.check_keys(cast(Config, OmegaConf.to_container(config)), self.keys)
+        mistakes.require_whole_arm(overrides.get("arm", ""), overrides)
+        if about.sweep.subdir != ".":
+            raise UmgError("umg names each job's folder: leave out hydra.sweep.subdir.")
+        with open_dict(config):
+            for folder in {about.run.dir, about.sweep.dir} - {"."}:
+                config.output_dir = str(Path(about.runtime.cwd, Path(folder).expanduser()))
+            _link(config, overrides)
+        resolved = _resolve(config)
+        kept = {
+            key: resolved[key] for key in resolved if key in (*self.keys, *mistakes.OPTIONAL_KEYS)
+        }
+        return Composed(kept | {"recipe": {"name": resolved["recipe"]["name"]}}, overrides)
 
 
-def _require_whole_arms(choices: Choices) -> None:
-    """A typed group beats an arm's own choice, and would leave a result under a wrong name."""
-    for arm in set(choices.get("arm", ())) & set(options("arm")):
-        chosen = re.findall(r"override /(\w+):", (CONF / "arm" / f"{arm}.yaml").read_text("utf-8"))
-        if typed := set(chosen) & choices.keys():
-            raise UmgError(f"arm={arm} chooses its own {min(typed)}: leave out one of the two.")
+class Planning(Callback):
+    """Sends a sweeper's jobs to `Task.sweep`, and its files to a folder that is gone afterwards."""
+
+    def __init__(self, scratch: str) -> None:
+        self.scratch = scratch
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        config.hydra.launcher = {"_target_": "hydra_plugins.umg_planner.Planner"}
+        config.hydra.sweep.dir = self.scratch
 
 
-def search_path(request: Request) -> list[str]:
-    own = request.config_dir
-    return [f"hydra.searchpath=['file://{own.absolute()}']"] if own else []
+def run_hydra(request: Request, task: Task) -> str:
+    """Returns what an optimising sweeper has to say of its best trial."""
+    for folder in request.roots:
+        if not folder.is_dir():
+            raise UmgError(f"There is no folder {folder}: name one that holds configuration.")
+    others = [quoted(f"file://{root}") for root in request.roots[1:]]
+    lines = [f"hydra.searchpath=[{','.join(others)}]", *hydra_overrides(request)]
+    with tempfile.TemporaryDirectory() as scratch, env_override({"HYDRA_FULL_ERROR": "1"}):
+        own = ["hydra/output=umg", "hydra/hydra_logging=none", "hydra/job_logging=none"]
+        own += ["hydra.output_subdir=null", f"hydra.callbacks.planning.scratch={quoted(scratch)}"]
+        flags = ["--multirun"] if request.multirun else []
+        flags = ["--info", request.info] if request.info else flags
+        earlier, sys.argv = sys.argv, [sys.argv[0], *own, *lines, *flags]
+        try:
+            hydra.main(str(request.roots[0]), request.config_name, "1.3")(task)()
+        except HydraException as error:
+            mistakes.explain(error, request, lines)
+        finally:
+            sys.argv = earlier
+        return "".join(file.read_text("utf-8") for file in Path(scratch).glob("optimization_*"))
 
 
-def _compose(
-    name: str, job: Mapping[str, str], request: Request, with_hydra: bool = False
-) -> DictConfig:
-    own = search_path(request)
-    job = _with_detector_preset(
-        {_unprefixed_group(key): value for key, value in job.items()}, request
-    )
-    groups = {key: value for key, value in job.items() if (CONF / key).is_dir()}
-    for group, value in groups.items():
-        if value not in (known := _options(group, request)):
-            raise UmgError(f"{group}={value} is not a choice: use {', '.join(known)}.")
-    try:
-        base = compose(name, own + as_lines(groups), return_hydra_config=with_hydra)
-        if len(groups) == len(job):
-            return base
-        _check_keys([key for key in job if key not in groups], base)
-        return compose(name, own + as_lines(job))
-    except HydraException as error:
-        raise UmgError(" ".join(str(error).split())) from error
+def show(batch: Batch) -> list[float]:
+    print("---\n".join(OmegaConf.to_yaml(job.config) for job in batch.jobs), end="")
+    return [0.0] * len(batch.jobs)
 
 
-def _unprefixed_group(key: str) -> str:
-    """Hydra users often type +experiment=..."""
-    return key.lstrip("+") if (CONF / key.lstrip("+")).is_dir() else key
+def _link(config: DictConfig, typed: Collection[str]) -> None:
+    for link, key in LINKS.items():
+        group, _, name = link.partition(".")
+        is_typed = any(one.partition(".")[0] == key for one in typed) and link not in typed
+        if is_typed and OmegaConf.is_dict(config.get(group)) and name in config[group].keys():  # noqa: SIM118
+            config[group][name] = f"${{{key}}}"
+    # An alpha that is given holds for every patch, wherever it is written. The recipe's is drawn.
+    if OmegaConf.is_dict(config.synthesis) and config.synthesis.get("alpha_spread") is None:
+        is_given = _resolve(config.synthesis)["alpha"] is not None
+        config.synthesis.alpha_spread = 0.0 if is_given else config.recipe.get("alpha_spread", 0.0)
+    if config.alpha is None:
+        config.alpha = config.recipe.get("alpha", 0.5)
 
 
-def _options(group: str, request: Request) -> list[str]:
-    return options(group) + (options(group, request.config_dir) if request.config_dir else [])
-
-
-def _with_detector_preset(job: dict[str, str], request: Request) -> dict[str, str]:
-    """Let `detector=` name a timm backbone or a class, and `detector._target_=` start afresh."""
-    presets, named = _options("detector", request), job.get("detector")
-    if named is None:
-        return {"detector": "custom"} | job if "detector._target_" in job else job
-    if named in presets:
-        return job
-    if "." in named and named.rpartition(".")[2][:1].isupper():
-        return job | {"detector": "custom", "detector._target_": named}
-    import timm
-
-    if not timm.is_model(named):
-        close = difflib.get_close_matches(named, presets + timm.list_models(), 1)
-        raise UmgError(
-            f"detector={named} is not a choice: use {', '.join(presets)}, a timm backbone or "
-            f"module.Class.{''.join(f' Did you mean {name}?' for name in close)}"
-        )
-    return job | {"detector": "timm", "detector.backbone": named}
-
-
-def _check_keys(keys: list[str], base: DictConfig) -> None:
-    known = list(_all_keys(OmegaConf.to_container(base)))
-    for key in keys:
-        bare = key.lstrip("+")
-        parent, _, last = bare.rpartition(".")
-        if bare in known or (key.startswith("+") and parent in known and bare not in HINTS):
-            continue
-        alike = [k for k in known if k.rpartition(".")[2] == last and not k.startswith("recipe.")]
-        close = difflib.get_close_matches(bare, known, 1, 0.75) + alike
-        guess = f"did you mean {' or '.join(list(dict.fromkeys(close))[:3])}?" if close else None
-        hint = HINTS.get(bare) or HINTS.get(bare.replace("/", ".").split(".")[0])
-        if hint is None and parent == "detector" and "backbone" not in base.detector:
-            hint = f"write +{bare} to pass a new argument to the detector"
-        raise UmgError(f"{bare} is not a setting: {hint + '.' if hint else guess or 'see --cfg.'}")
-
-
-def _all_keys(node: Any, prefix: str = "") -> Iterator[str]:
-    if isinstance(node, dict | list):
-        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-            yield f"{prefix}{key}"
-            yield from _all_keys(value, f"{prefix}{key}.")
-
-
-def _resolve(config: DictConfig) -> Config:
+def _resolve(config: Any) -> Config:
     try:
         return cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
     except OmegaConfBaseException as error:
         raise UmgError(f"{error.full_key} needs a value: {str(error).splitlines()[0]}") from error
-
-
-def show(jobs: list[Composed]) -> int:
-    print("---\n".join(OmegaConf.to_yaml(job.config) for job in jobs), end="")
-    return 0

@@ -59,11 +59,11 @@ def open_predictor(run: Path, options: argparse.Namespace) -> "Predictor":
 
 
 def _detector_class(name: str) -> "type[Detector]":
-    from umg.cli.building import find_target
+    from umg.cli.building import find_class
     from umg.detectors.interface import Detector
 
     try:
-        found = find_target("detector", name)
+        found = find_class("detector", name)
     except UmgError as error:
         raise UmgError(
             f"--trust {name} cannot be imported ({error.__cause__}): write module.Class."

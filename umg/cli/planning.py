@@ -3,16 +3,14 @@
 import copy
 import logging
 import re
-import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 from umg.cache.sources import code_digest
-from umg.cache.stages import digest, file_digest
+from umg.cache.stages import digest
 from umg.cli.building import (
     Scoring,
     build,
@@ -20,9 +18,12 @@ from umg.cli.building import (
     build_generator,
     build_reader,
     build_synthesis,
+    build_tracking,
+    build_trainer,
+    code_and_files,
     instantiate,
 )
-from umg.cli.composing import Composed, Config
+from umg.cli.composing import Batch, Config
 from umg.cli.launching import Launcher
 from umg.data.datamodule import FingerprintDataModule
 from umg.data.protocol_settings import Protocol
@@ -35,8 +36,6 @@ from umg.experiment.stages import run_experiment
 from umg.generator.settings import SynthesisSettings
 from umg.prints.patches import Patcher
 from umg.runs.folder import RunFolder
-from umg.runs.tracking import Tracking
-from umg.settings import weights_file
 
 log = logging.getLogger(__name__)
 
@@ -45,77 +44,84 @@ ROW_KEYS = ("fold", "sensor", "target_sensor")
 OUTPUTS = Path("outputs")
 
 
-def plan(
-    composed: Sequence[Composed], multirun: bool, launcher: Launcher
-) -> tuple[list[Job], Path | None]:
-    """The distinct jobs, and the sweep's folder if they are a sweep."""
-    indexes: dict[str, Index] = {}
-    jobs: dict[str, Job] = {}
-    arms: dict[str, dict[str, str]] = {}
-    for item in composed:
-        swept = {
-            key: value
-            for key, value in item.swept.items()
-            if key not in (*ROW_KEYS, "data", "task")
-        }
-        for job in _jobs_of(item.config, launcher, indexes):
-            jobs.setdefault(job.identity, job)
-            # A key in which equal jobs differ does not apply to them.
-            earlier = arms.get(job.identity, swept)
-            arms[job.identity] = {k: v for k, v in earlier.items() if swept[k] == v}
+class Planner:
+    """An optimising sweeper asks for several batches, which share one folder."""
 
-    outputs = {build_common(item.config).output_dir for item in composed}
-    if len(outputs) > 1:
-        raise UmgError("A sweep writes below one output_dir: give a single folder.")
-    group = f"sweep-{digest(sorted(jobs))[:8]}"
-    distinct = [
-        replace(job, group=group, arm={k.lstrip("+"): v for k, v in arms[key].items()})
-        for key, job in jobs.items()
-    ]
-    if not multirun and len(distinct) == 1:
-        if not launcher.is_plain:
+    def __init__(self) -> None:
+        self.sweep: Path | None = None
+        self.group = ""
+        self.indexes: dict[str, Index] = {}
+        self.folders: dict[str, Path] = {}  # by identity
+
+    def plan(self, batch: Batch, launcher: Launcher) -> tuple[list[Job], list[list[Job]]]:
+        """The distinct jobs, in an order in which they can run, and each configuration's own."""
+        jobs: dict[str, Job] = {}
+        identities: list[list[str]] = []
+        for item in batch.jobs:
+            apart = [key for key in batch.swept if key not in (*ROW_KEYS, "data", "task")]
+            arm = {key: value for key, value in item.overrides.items() if key in apart}
+            identities.append([])
+            for job in _jobs_of(item.config, launcher, self.indexes):
+                # A key in which equal jobs differ does not apply to them.
+                earlier = jobs.get(job.identity, replace(job, arm=arm))
+                shared = {k: v for k, v in earlier.arm.items() if arm.get(k) == v}
+                jobs[job.identity] = replace(earlier, arm=shared)
+                identities[-1].append(job.identity)
+        self._choose_folders(batch, launcher, list(jobs.values()))
+        linked = _link_baselines([self._placed(job) for job in jobs.values()])
+        _check(linked)
+        jobs = {job.identity: job for job in linked}
+        return linked, [[jobs[identity] for identity in own] for own in identities]
+
+    def _choose_folders(self, batch: Batch, launcher: Launcher, jobs: list[Job]) -> None:
+        output, *others = {build_common(item.config).output_dir for item in batch.jobs}
+        if others:
+            raise UmgError("A sweep writes below one output_dir: give a single folder.")
+        self.group = self.group or f"sweep-{digest(sorted(job.identity for job in jobs))[:8]}"
+        first, dataset = jobs[0].identity, jobs[0].data.reader.name
+        if batch.context is None and not launcher.is_plain:
             raise UmgError("A launcher runs sweeps: add -m, even for a single job.")
-        name = f"{distinct[0].data.reader.name}-{distinct[0].identity[:8]}"
-        folders, sweep = [outputs.pop() or OUTPUTS.absolute() / name], None
-    else:
-        sweep = outputs.pop() or OUTPUTS.absolute() / f"{distinct[0].data.reader.name}-{group}"
-        folders = [sweep / name for name in _folder_names(distinct)]
-    placed = [
-        replace(job, run=RunFolder(folder), config={**job.config, "output_dir": str(folder)})
-        for job, folder in zip(distinct, folders, strict=True)
-    ]
-    linked = _link_baselines(placed)
-    _check(linked)
-    return linked, sweep
+        if batch.context is None and len(jobs) == 1:
+            self.folders[first] = output or OUTPUTS.absolute() / f"{dataset}-{first[:8]}"
+            return
+        self.sweep = self.sweep or output or OUTPUTS.absolute() / f"{dataset}-{self.group}"
+        for job, name in zip(jobs, _folder_names(jobs, self.folders.values()), strict=True):
+            self.folders.setdefault(job.identity, self.sweep / name)
+
+    def _placed(self, job: Job) -> Job:
+        folder = self.folders[job.identity]
+        config = {**job.config, "output_dir": str(folder)}
+        return replace(job, run=RunFolder(folder), group=self.group, config=config)
 
 
 def _jobs_of(config: Config, launcher: Launcher, indexes: dict[str, Index]) -> Iterator[Job]:
     common, reader = build_common(config), build_reader(config)
     wanted = _protocols(config["protocol"])
     patcher = build("patches", Patcher, config["patches"])
-    hardware = launcher.hardware(config["trainer"])
-    tracking = build("logger", Tracking, config["logger"])
+    hardware, options = build_trainer(config, launcher.hardware)
+    tracking = build_tracking(config["logger"])
     generator = build_generator(config["generator"])
     enabled = generator is not None
     synthesis = build("synthesis", SynthesisSettings, config["synthesis"])
-    detector = instantiate("detector", config["detector"])
-    if not isinstance(detector, Detector):
-        raise UmgError("detector._target_ must be a subclass of umg.detectors.interface.Detector.")
-    calibrate = build("", Scoring, {"calibrate": config["calibrate"]}).calibrate
+    detector: Detector = instantiate("detector", config["detector"], Detector)
+    scoring = build(
+        "", Scoring, {key: config[key] for key in Scoring.model_fields if key in config}
+    )
+    calibrate, made_of = scoring.calibrate, code_and_files(config["detector"], *detector.parts())
     init_from, start = _starting_point(config["init_from"], enabled)
 
     index = _index(reader, indexes)
     for protocol in (found for one in wanted for found in one.resolve(index.samples, reader)):
-        data = FingerprintDataModule(reader, protocol, patcher, common.cache_dir, index)
+        data = FingerprintDataModule(reader, protocol, patcher, common.cache_dir, index, hardware)
         mixing = build_synthesis(config["synthesis"], data) if enabled else synthesis
         data_hash = data.key(with_target_lives=uses_target(detector, generator, calibrate))
         identity = digest(
             protocol.model_dump(include={"name", "split_by", *ROW_KEYS}),
             data_hash,
             generator and [generator.key, mixing],
-            [config["detector"], _outside_inputs(config["detector"]), start],
-            [common.seed, hardware.numerics],
-            [calibrate, code_digest(run_experiment.__module__, *_own_modules(detector))],
+            [config["detector"], made_of, start],
+            [common.seed, hardware.numerics, options.whole_key],
+            [calibrate, code_digest(run_experiment.__module__)],
         )
         resolved = protocol.model_dump(mode="json")
         record = config | {key: resolved[key] for key in ROW_KEYS} | {"protocol": resolved}
@@ -128,6 +134,8 @@ def _jobs_of(config: Config, launcher: Launcher, indexes: dict[str, Index]) -> I
             calibrate=calibrate,
             init_from=init_from,
             hardware=hardware,
+            options=options,
+            objective=scoring.objective,
             seed=common.seed,
             tracking=tracking,
             config=record,
@@ -169,32 +177,12 @@ def _starting_point(typed: object, has_generator: bool) -> tuple[RunFolder | Non
     return run, run.record["identity"]
 
 
-def _outside_inputs(node: object, key: str = "") -> list[str]:
-    """Hashes of the files and the user's own code that `node` names, which may change in place."""
-    if isinstance(node, dict | list):
-        items = node.items() if isinstance(node, dict) else enumerate(node)
-        return [found for name, value in items for found in _outside_inputs(value, str(name))]
-    if not isinstance(node, str) or node.startswith(("umg.", "albumentations.")):
-        return []
-    if key == "_target_":
-        node = sys.modules[node.rpartition(".")[0]].__file__ or ""
-    with suppress(OSError, RuntimeError):  # most texts name no file
-        return [file_digest(weights_file(Path(node).expanduser()))]
-    return []
-
-
-def _own_modules(detector: Detector) -> list[str]:
-    """umg's modules that its classes come from, or inherit from."""
-    classes = (kind for part in detector.parts() for kind in type(part).__mro__)
-    return sorted({kind.__module__ for kind in classes if kind.__module__.startswith("umg.")})
-
-
-def _folder_names(jobs: Sequence[Job]) -> list[str]:
+def _folder_names(jobs: Sequence[Job], taken: Iterable[Path]) -> list[str]:
     """Names without `=` or other characters that Hydra would want quoted."""
     names = []
     for job in jobs:
         about = job.record
-        dataset = about.dataset * (len({other.data.name for other in jobs}) > 1)
+        dataset = about.dataset if len({other.data.name for other in jobs}) > 1 else ""
         words = [
             dataset,
             about.sensor,
@@ -204,7 +192,7 @@ def _folder_names(jobs: Sequence[Job]) -> list[str]:
         ]
         name = "-".join(filter(None, words)).replace("=", "_")
         names.append(re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip("._-")[:120] or "run")
-    counts = Counter(name.lower() for name in names)
+    counts = Counter(name.lower() for name in (*names, *(folder.name for folder in taken)))
     return [
         name if counts[name.lower()] == 1 else f"{name}-{job.identity[:8]}"
         for name, job in zip(names, jobs, strict=True)
@@ -226,17 +214,16 @@ def _link_baselines(jobs: Sequence[Job]) -> list[Job]:
 
 
 def _are_twins(job: Job, other: Job) -> bool:
-    keys = ("data", "protocol", "patches", "detector", "seed", "trainer", "init_from")
-    return all(job.config[key] == other.config[key] for key in keys)
+    keys = ("data", "protocol", "patches", "detector", "seed", "trainer", "callbacks", "init_from")
+    return all(job.config.get(key) == other.config.get(key) for key in keys)
 
 
 def _check(jobs: Sequence[Job]) -> None:
     for job in jobs:
         job.run.check_free(job.identity)
     unfinished = [job for job in jobs if not job.run.is_finished()]
-    for generator in {job.generator for job in unfinished}:
-        if generator is not None:
-            generator.check_weights()
+    for generator in {j.generator.key: j.generator for j in unfinished if j.generator}.values():
+        generator.check()
     for job in {
         digest(j.config["detector"], j.config["init_from"]): j for j in unfinished
     }.values():

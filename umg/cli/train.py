@@ -5,6 +5,7 @@ examples:
   umg train -m 'fold=range(12)' generator=none,umg    every fold and both arms, then their table
   umg train data=folder data.root=DIR           your own images, with the paper's settings
   umg train data=livdet data.root=DIR experiment=table4
+  umg train --config-path RUN --config-name config output_dir=NEW    a stored run again
 
 keys:
   fold                       the held-out material: an index, a name or "each"
@@ -13,40 +14,48 @@ keys:
   seed, split_seed           for training, and for the split
   init_from                  a run whose detector is fine-tuned
   output_dir, cache_dir
-  detector                   also takes any timm backbone, or module.Class
+  detector, generator        also take module.Class, and detector any timm backbone
+  detector.loss._target_     likewise detector.optimizer and detector.scheduler
+  trainer.NAME               any argument of Lightning's Trainer
+  hydra/sweeper              optuna tunes on validation; it needs the extra of that name
   hydra/launcher             joblib (a job on each GPU) or slurm; see hydra.launcher.* in the docs
 
 Repeat a command to resume it.
 """
 
 import sys
+from functools import cache
+from typing import TYPE_CHECKING
 
 from umg.cli.arguments import parse_request
 
+if TYPE_CHECKING:
+    from umg.cli.study import Study
+
 GROUPS = [
     *("data", "protocol", "recipe", "generator", "detector", "patches", "augment"),
-    *("logger", "trainer", "experiment", "arm", "task"),
+    *("callbacks", "logger", "trainer", "experiment", "arm", "task"),
 ]
 
 
 def main(arguments: list[str]) -> int:
     request = parse_request("train", __doc__, GROUPS, arguments)
-    from umg.cli.composing import compose_jobs, show
+    from umg.cli.composing import Batch, Task, run_hydra, show
+    from umg.cli.mistakes import TRAIN_KEYS
 
-    composed, multirun = compose_jobs("train", request)
-    if request.show_config:
-        return show(composed)
-    from umg.cli.launching import Launcher
-    from umg.cli.planning import plan
-    from umg.experiment.sweep import run_alone, run_sweep
+    @cache
+    def study() -> "Study":
+        from umg.cli.study import Study  # only now, so that a wrong key need not wait for PyTorch
 
-    launcher = Launcher.of(request)
-    jobs, sweep = plan(composed, multirun, launcher)
-    if sweep is None:
-        print(f"\n{run_alone(jobs[0])}\nRun: {jobs[0].run.path}")
+        return Study()
+
+    def train(batch: Batch) -> list[float]:
+        return study().run(batch)
+
+    best = run_hydra(request, Task(show if request.cfg else train, TRAIN_KEYS))
+    if request.cfg or request.info:
         return 0
-    tables, failures = run_sweep(jobs, sweep, launcher)
-    print(f"\n{tables}\nSweep: {sweep}", flush=True)
-    for failure in failures:
+    print(f"\n{study().summarise(best)}", flush=True)
+    for failure in study().failures:
         print(f"error: {failure}", file=sys.stderr)
-    return 1 if failures else 0
+    return 1 if study().failures else 0

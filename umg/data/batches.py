@@ -1,39 +1,68 @@
 """From patches to batches. A training batch depends only on (seed, step)."""
 
+import os
 import sys
-from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from albumentations import Compose
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, Sampler
 
 from umg.data.pairs import Pairs
+from umg.data.samples import Sample, materials_of, sensors_of
 from umg.data.store import Indices, PatchSet
 from umg.training.hardware import Hardware
-from umg.training.stepping import Steps
 from umg.training.stopping import ignore_stops
 
 Batch = TypeVar("Batch")
 
+UNNAMED = torch.empty(0, dtype=torch.int64)  # for a batch that is made by hand
+
 
 class LabelledBatch(NamedTuple):
     patches: Tensor  # uint8, (n, 96, 96)
-    is_spoof: Tensor  # int64, (n,)
+    is_spoof: Tensor  # int64, (n,), like the rest
+    sensor: Tensor = UNNAMED  # places in the DataModule's `names`
+    material: Tensor = UNNAMED
 
 
 class PairBatch(NamedTuple):
     content: Tensor  # uint8, (n, side, side)
     style: Tensor
+    content_sensor: Tensor = UNNAMED
+    content_material: Tensor = UNNAMED
+    style_sensor: Tensor = UNNAMED
+    style_material: Tensor = UNNAMED
+
+
+class Names(NamedTuple):
+    """What the numbers in a batch stand for. Material 0 is that of lives and of unnamed spoofs."""
+
+    sensors: tuple[str, ...] = ()
+    materials: tuple[str, ...] = ("",)
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample]) -> "Names":
+        return cls(tuple(sensors_of(samples)), ("", *materials_of(samples)))
+
+    def numbers(self, patches: PatchSet) -> Indices:
+        """Each patch's sensor and material, as two rows. One that is not listed is -1."""
+        sensors, materials = ({name: n for n, name in enumerate(names)} for names in self)
+        found = [
+            (sensors.get(s.sensor, -1), materials.get(s.material, -1)) for s in patches.samples
+        ]
+        return np.array(found, np.int64).reshape(-1, 2).T[:, patches.owners]
+
+
+NO_NAMES = Names()
 
 
 class _Batches(Dataset[Batch]):
     """A data set whose items are whole batches, so that workers hand over few, large tensors."""
-
-    useful_workers = 0  # without augmentation, one process keeps up with a GPU
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -41,21 +70,60 @@ class _Batches(Dataset[Batch]):
     def __len__(self) -> int:
         return self.count
 
+
+class _Steps(_Batches[Batch]):
+    """Random batches without end. An epoch is the next `count` of them."""
+
+    useful_workers: int
+    next_step = 0
+
     def loader(self, hardware: Hardware) -> DataLoader[Batch]:
         workers = min(self.useful_workers, hardware.loader_workers)
-        return DataLoader(
+        self.ranks, self.pins = hardware.ranks, hardware.accelerator == "cuda"
+        return _StepLoader(
             self,
             batch_size=None,
-            sampler=Steps(self.count),
+            sampler=_NextSteps(self),
             num_workers=workers,
             worker_init_fn=ignore_stops,
             # Inside a rank or a launcher's job, each worker would import everything again.
             multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
-            pin_memory=hardware.accelerator == "cuda",
         )
 
 
-class BalancedBatches(_Batches[LabelledBatch]):
+class _NextSteps(Sampler[int]):
+    def __init__(self, steps: _Steps[Any]) -> None:
+        self.steps = steps
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.steps.next_step, self.steps.next_step + len(self)))
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+
+class _StepLoader(DataLoader[Any]):
+    """Lightning keeps its place in a checkpoint, so that any Trainer resumes at the right batch."""
+
+    dataset: _Steps[Any]
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        steps = self.dataset
+        rank = int(os.environ["LOCAL_RANK"]) if steps.ranks > 1 else 0
+        for batch in super().__iter__():
+            steps.next_step += 1
+            share = [tensor.tensor_split(steps.ranks)[rank] for tensor in batch]
+            # The loader's own pinning runs in a thread, which would spoil recording a CUDA graph.
+            yield type(batch)(*(map(Tensor.pin_memory, share) if steps.pins else share))
+
+    def state_dict(self) -> dict[str, int]:
+        return {"next_step": self.dataset.next_step}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        self.dataset.next_step = state["next_step"]
+
+
+class BalancedBatches(_Steps[LabelledBatch]):
     """Half live and half spoof patches, since spoofs yield fewer minutiae than lives.
 
     `synthetic_share` of each class are synthetic, where it has both kinds. With None, every patch
@@ -72,11 +140,12 @@ class BalancedBatches(_Batches[LabelledBatch]):
         seed: int,
         augment: Compose | None = None,
         synthetic_share: float | None = None,
+        names: Names = NO_NAMES,
     ) -> None:
         super().__init__(steps)
         self.patches, self.size, self.seed, self.augment = patches, size, seed, augment
         self.classes = [np.flatnonzero(patches.patch_is_spoof == spoof) for spoof in (False, True)]
-        self.synthetic_share = synthetic_share
+        self.synthetic_share, self.numbers = synthetic_share, names.numbers(patches)
         self.kinds = [
             [pool[patches.synthetic[pool] == x] for x in (True, False)] for pool in self.classes
         ]
@@ -96,17 +165,26 @@ class BalancedBatches(_Batches[LabelledBatch]):
             # Left alone, every worker would repeat the same augmentations.
             self.augment.set_random_seed(int(rng.integers(2**31)))
             pixels = np.stack([self.augment(image=patch)["image"] for patch in pixels])
-        return LabelledBatch(torch.from_numpy(pixels), torch.from_numpy(is_spoof))
+        return LabelledBatch(*map(torch.from_numpy, (pixels, is_spoof, *self.numbers[:, indices])))
 
 
-class PairBatches(_Batches[PairBatch]):
+class PairBatches(_Steps[PairBatch]):
     """Each of `pairs` gives a batch in turn."""
 
     useful_workers = 2
 
-    def __init__(self, pairs: Sequence[Pairs], size: int, steps: int, seed: int, crop: int) -> None:
+    def __init__(
+        self,
+        pairs: Sequence[Pairs],
+        size: int,
+        steps: int,
+        seed: int,
+        crop: int,
+        names: Names = NO_NAMES,
+    ) -> None:
         super().__init__(steps)
         self.pairs, self.size, self.seed, self.crop = pairs, size, seed, crop
+        self.numbers = [(names.numbers(one.content), names.numbers(one.style)) for one in pairs]
 
     def __getitem__(self, step: int) -> PairBatch:
         rng = np.random.default_rng([self.seed, step])
@@ -116,23 +194,26 @@ class PairBatches(_Batches[PairBatch]):
         for pixels in (pairs.content.read(content), pairs.style.read(style)):
             top, left = rng.integers(pixels.shape[1] - self.crop + 1, size=2)
             window = pixels[:, top : top + self.crop, left : left + self.crop]
-            sides.append(torch.from_numpy(window.copy()))
-        return PairBatch(*sides)
+            sides.append(window.copy())
+        own, other = self.numbers[step % len(self.pairs)]
+        return PairBatch(*map(torch.from_numpy, (*sides, *own[:, content], *other[:, style])))
 
 
 class OrderedBatches(_Batches[LabelledBatch]):
     """Every patch once, in order."""
 
-    def __init__(self, patches: PatchSet, size: int) -> None:
+    def __init__(self, patches: PatchSet, size: int, names: Names = NO_NAMES) -> None:
         super().__init__(-(-len(patches) // size))
         self.patches, self.size = patches, size
-        self.is_spoof = patches.patch_is_spoof.astype(np.int64)
+        self.labels = np.vstack([patches.patch_is_spoof, names.numbers(patches)])
+
+    def loader(self, hardware: Hardware) -> DataLoader[LabelledBatch]:
+        return DataLoader(self, batch_size=None, pin_memory=hardware.accelerator == "cuda")
 
     def __getitem__(self, number: int) -> LabelledBatch:
         indices = np.arange(number * self.size, min((number + 1) * self.size, len(self.patches)))
-        return LabelledBatch(
-            torch.from_numpy(self.patches.read(indices)), torch.from_numpy(self.is_spoof[indices])
-        )
+        parts = self.patches.read(indices), *self.labels[:, indices]
+        return LabelledBatch(*map(torch.from_numpy, parts))
 
 
 def to_images(patches: Tensor, side: int) -> Tensor:

@@ -1,60 +1,30 @@
-"""A data set under a protocol, as patches and as Lightning loaders."""
+"""A data set under a protocol, as a DataModule."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import get_args
-
-from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader
 
 from umg.cache.stages import DEFAULT_CACHE, StageCache, digest
-from umg.data.batches import BalancedBatches, LabelledBatch, OrderedBatches, PairBatch, PairBatches
 from umg.data.duplicates import without_duplicates
 from umg.data.identifying import lacks_fingers, with_found_fingers
+from umg.data.loaders import PatchDataModule, PatchSplit, as_part
 from umg.data.names import name_key
-from umg.data.pairs import Pairs
 from umg.data.protocol_settings import Protocol
 from umg.data.protocols import Samples, make_splits, require_both_classes
 from umg.data.readers.base import Index, Reader, file_contents
 from umg.data.readers.files import find_images
 from umg.data.readers.published import matches_published
 from umg.data.readers.words import LABEL_WORDS, SPLIT_WORDS
-from umg.data.samples import Label, Sample, SplitName, groups_of, sensors_of
-from umg.data.sampling import Level, shuffled_groups
+from umg.data.samples import Sample, groups_of, sensors_of
 from umg.data.store import PatchSet, join, prepare_patches
 from umg.errors import UmgError
-from umg.prints.patches import PATCH_SIZE, Patcher
+from umg.prints.patches import Patcher
 from umg.training.hardware import Hardware
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class PatchSplit:
-    """A split's parts. They include the images that gave no patches, so that those are counted."""
-
-    train: PatchSet
-    val: PatchSet
-    test: PatchSet
-    target_lives: PatchSet
-    notes: list[str]
-
-    def pairs(self, label: Label) -> Pairs:
-        """What the generator of one class trains on."""
-        return Pairs.within(self.train.usable().labelled(label))
-
-    def halve_target(self) -> tuple["PatchSplit", PatchSet]:
-        """This split with half of the target's subjects, and the other half's lives."""
-        lives, levels = self.target_lives.usable().samples, get_args(Level)
-        drawn = (shuffled_groups(lives, level, "threshold") for level in levels)
-        groups = next((groups for groups in drawn if len(groups) > 1), [])
-        held = {sample for group in groups[1::2] for sample in group}
-        kept = self.target_lives.where(lambda item: item.sample not in held)
-        return replace(self, target_lives=kept), _part(self.target_lives, [*held], "val")
-
-
-class FingerprintDataModule(LightningDataModule):
+class FingerprintDataModule(PatchDataModule):
     """Building one checks the protocol against the records; images are first read in `setup`."""
 
     def __init__(
@@ -64,8 +34,8 @@ class FingerprintDataModule(LightningDataModule):
         patcher: Patcher | None = None,
         cache_dir: Path = DEFAULT_CACHE,
         index: Index | None = None,
+        hardware: Hardware | None = None,
     ) -> None:
-        super().__init__()
         self.reader, self.patcher = reader, patcher or Patcher()
         self.cache = StageCache(cache_dir)
         index = index or reader.index()
@@ -81,6 +51,7 @@ class FingerprintDataModule(LightningDataModule):
             matches_published(index, sensor) for sensor in sensors_of(self.samples)
         )
         self.splits = make_splits([*self.samples, *self._new_sensor], self.protocol)
+        super().__init__([*self.samples, *self._new_sensor], hardware)
 
     @property
     def population(self) -> str:
@@ -137,10 +108,10 @@ class FingerprintDataModule(LightningDataModule):
                 )
             prepared.append(
                 PatchSplit(
-                    train=_part(patches, split.train, "train"),
-                    val=_part(patches, split.val, "val"),
-                    test=_part(patches, split.test, "test"),
-                    target_lives=_part(patches, split.target_lives, "train"),
+                    train=as_part(patches, split.train, "train"),
+                    val=as_part(patches, split.val, "val"),
+                    test=as_part(patches, split.test, "test"),
+                    target_lives=as_part(patches, split.target_lives, "train"),
                     notes=split.notes,
                 )
             )
@@ -148,24 +119,6 @@ class FingerprintDataModule(LightningDataModule):
 
     def setup(self, stage: str | None = None) -> None:
         self.patches = self.prepare()[0]
-
-    def train_dataloader(
-        self, batch_size: int = 100, steps: int = 1000, seed: int = 0
-    ) -> DataLoader[LabelledBatch]:
-        return BalancedBatches(self.patches.train, batch_size, steps, seed).loader(Hardware())
-
-    def val_dataloader(self, batch_size: int = 100) -> DataLoader[LabelledBatch]:
-        return OrderedBatches(self.patches.val, batch_size).loader(Hardware())
-
-    def test_dataloader(self, batch_size: int = 100) -> DataLoader[LabelledBatch]:
-        return OrderedBatches(self.patches.test, batch_size).loader(Hardware())
-
-    def pair_dataloader(
-        self, label: Label, batch_size: int = 8, steps: int = 1000, seed: int = 0
-    ) -> DataLoader[PairBatch]:
-        """Batches for the generator of lives or of spoofs."""
-        batches = PairBatches([self.patches.pairs(label)], batch_size, steps, seed, PATCH_SIZE)
-        return batches.loader(Hardware())
 
     def _cut_sensor(self, sensor: str) -> PatchSet:
         # One store a sensor, whatever the split, so that every fold and protocol shares it.
@@ -219,10 +172,3 @@ def _lives_of_new_sensor(protocol: Protocol) -> list[Sample]:
 def _names_spoofs_or_tests(folder: str) -> bool:
     word = name_key(folder)
     return LABEL_WORDS.get(word) == "spoof" or SPLIT_WORDS.get(word) == "test"
-
-
-def _part(patches: PatchSet, samples: Samples, name: SplitName) -> PatchSet:
-    wanted = set(samples)
-    part = patches.where(lambda item: item.sample in wanted)
-    prints = [replace(item, sample=replace(item.sample, split=name)) for item in part.prints]
-    return replace(part, prints=prints)

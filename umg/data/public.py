@@ -25,13 +25,18 @@ class MsuFpadDataModule(FingerprintDataModule):
 
 
 class LivDetDataModule(FingerprintDataModule):
-    """One sensor's official split."""
+    """One sensor's official split or, with `target_sensor`, the way from it to another."""
 
     def __init__(
-        self, root: Path, sensor: str, year: int | None = None, cache_dir: Path = DEFAULT_CACHE
+        self,
+        root: Path,
+        sensor: str,
+        year: int | None = None,
+        cache_dir: Path = DEFAULT_CACHE,
+        target_sensor: str | None = None,
     ) -> None:
-        reader = LivDetReader(root=root, year=year)
-        super().__init__(reader, Protocol(sensor=sensor), cache_dir=cache_dir)
+        protocol = Protocol(sensor=sensor, target_sensor=target_sensor)
+        super().__init__(LivDetReader(root=root, year=year), protocol, cache_dir=cache_dir)
 
 
 class AtvsDataModule(FingerprintDataModule):

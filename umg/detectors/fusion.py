@@ -16,8 +16,8 @@ from umg.detectors.interface import Detector, Scored, Scores
 from umg.detectors.saved import kind_of, load_detector
 from umg.errors import UmgError
 from umg.files import read_json, write_json
+from umg.runtime import Runtime
 from umg.settings import validated
-from umg.training.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from umg.data.store import PatchSet, Print, join
 from umg.errors import UmgError
 from umg.files import read_json
 from umg.prints.patches import Poses
-from umg.training.runtime import Runtime
+from umg.runtime import Runtime
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ class PatchNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.size = size
+        self.architecture: dict[str, Any] = {"backbone": backbone, "size": size}
         published = published_config(backbone)
         options: dict[str, Any] = {"img_size": size} if published.fixed_input_size else {}
         self.backbone = create_backbone(
@@ -49,7 +50,7 @@ class PatchNetwork(nn.Module):
         return {"num_classes": 2}
 
     def _images(self, patches: Tensor) -> Tensor:
-        return (to_images(patches, self.size) - self.mean) / self.std
+        return (to_images(patches, self.size).to(self.mean.dtype) - self.mean) / self.std
 
 
 class StylePatchNetwork(PatchNetwork):
@@ -64,6 +65,7 @@ class StylePatchNetwork(PatchNetwork):
         last_blocks: int | None = None,
     ) -> None:
         super().__init__(backbone, size, pretrained, weights)
+        self.architecture |= {"head": "style", "last_blocks": last_blocks}
         shorten_last_layer(self.backbone, last_blocks, "detector")
         self.head = StyleHead(self.backbone.feature_info.channels())
 
@@ -81,3 +83,16 @@ class StylePatchNetwork(PatchNetwork):
 
     def _outputs(self, backbone: str) -> dict[str, Any]:
         return {"features_only": True, "out_indices": middle_layers(backbone)}
+
+
+def network_from(
+    backbone: str,
+    size: int,
+    head: str = "linear",
+    last_blocks: int | None = None,
+    pretrained: bool = False,
+    weights: Path | None = None,
+) -> PatchNetwork:
+    if head == "style":
+        return StylePatchNetwork(backbone, size, pretrained, weights, last_blocks)
+    return PatchNetwork(backbone, size, pretrained, weights)

@@ -15,20 +15,21 @@ from safetensors.torch import load_file, save
 from scipy.special import expit
 from torch import Tensor
 
-from umg.data.batches import BalancedBatches, OrderedBatches
+from umg.data.batches import OrderedBatches
 from umg.data.sampling import groups_to_leave_out
 from umg.data.store import Indices, PatchSet
 from umg.detectors.backbones import loading_weights, published_config
 from umg.detectors.interface import Detector, Scored, Scores
-from umg.detectors.module import DetectorModule, OptimizerName
-from umg.detectors.network import PatchNetwork, StylePatchNetwork
+from umg.detectors.module import DetectorModule, Loss, NewOptimizer, NewScheduler
+from umg.detectors.network import PatchNetwork, StylePatchNetwork, network_from
 from umg.detectors.style_head import StyleHead, can_leave_out
 from umg.errors import UmgError
 from umg.files import read_json, write_json
 from umg.prints.patches import PATCH_SIZE
+from umg.runtime import Runtime
 from umg.settings import Share, UserPath, validated, weights_file
 from umg.training.acceleration import compiled
-from umg.training.runtime import Runtime
+from umg.training.module import CosineDecay
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,8 @@ BATCH_PIXELS = {"cpu": 64 * 96**2, "mps": 100 * 224**2, "cuda": 400 * 224**2}
 class PatchCnn(Detector):
     """The defaults are the paper's: MobileNet-v1 from scratch at 224 pixels, with RMSProp."""
 
+    module_class = DetectorModule
+
     @validated
     def __init__(
         self,
@@ -50,7 +53,7 @@ class PatchCnn(Detector):
         size: Annotated[int, Field(ge=32, le=512)] = 224,
         pretrained: bool = False,
         weights: UserPath | None = None,
-        optimizer: OptimizerName = "rmsprop",
+        optimizer: NewOptimizer = "rmsprop",
         learning_rate: PositiveFloat = 1e-3,
         finetune_factor: PositiveFloat = 0.1,  # on the learning rate, with `init_from`
         steps: PositiveInt = 30_000,
@@ -60,6 +63,8 @@ class PatchCnn(Detector):
         head: Literal["linear", "style"] = "linear",
         head_patches: PositiveInt = 4000,  # that a style head is solved on
         last_blocks: PositiveInt | None = None,  # of the last layer that a style head reads
+        loss: Loss | None = None,  # None: the cross-entropy
+        scheduler: NewScheduler | None = CosineDecay,
     ) -> None:
         published_config(backbone)
         self.backbone, self.size, self.pretrained, self.weights = (
@@ -69,6 +74,7 @@ class PatchCnn(Detector):
             weights and weights_file(weights),
         )
         self.optimizer, self.learning_rate = optimizer, learning_rate
+        self.loss, self.scheduler = loss, scheduler
         self.finetune_factor, self.synthetic_share = finetune_factor, synthetic_share
         self.steps, self.batch_size, self.augment = steps, batch_size, augment
         self.head, self.head_patches, self.last_blocks = head, head_patches, last_blocks
@@ -82,12 +88,14 @@ class PatchCnn(Detector):
             if changed.dtype != np.uint8 or changed.ndim != 2:
                 raise UmgError("augment must return uint8 grey patches: leave out normalising.")
         try:
-            (self.network or self._new_network()).eval()(torch.from_numpy(patch[None]))
+            network = self.network or self._new_network()
+            network.eval()(torch.from_numpy(patch[None]))
         except (AssertionError, RuntimeError) as error:
             raise UmgError(
                 f"{self.backbone} does not run at detector.size={self.size}: use the size it was "
                 f"made for, {published_config(self.backbone).input_size[-1]}."
             ) from error
+        self.new_module(network, self.steps).check()
 
     def start_from(self, trained: Detector) -> None:
         if not isinstance(trained, PatchCnn):
@@ -140,16 +148,17 @@ class PatchCnn(Detector):
 
     def _train(self, train: PatchSet, val: PatchSet, runtime: Runtime) -> None:
         assert self.network is not None
-        batches = BalancedBatches(
-            train, self.batch_size, self.steps, runtime.seed, self.augment, self.synthetic_share
+        size, loaders = self.batch_size, runtime.loaders
+        batches = loaders.train_dataloader(
+            size, self.steps, runtime.seed, self.augment, self.synthetic_share, train
         )
-        sample = _balanced_sample(val, min(CURVE_PATCHES, self.steps * self.batch_size // 16))
-        runtime.fit(
-            "detector",
-            DetectorModule(self.network.train(), self.optimizer, self.learning_rate, self.steps),
-            batches.loader(runtime.hardware),
-            self.batch_size,
-            OrderedBatches(sample, self.batch_size).loader(runtime.hardware),
+        sample = _balanced_sample(val, min(CURVE_PATCHES, self.steps * size // 16))
+        module = self.new_module(self.network.train(), runtime.options.updates(self.steps))
+        runtime.fit("detector", module, batches, size, loaders.val_dataloader(size, sample))
+
+    def new_module(self, network: PatchNetwork, steps: int) -> DetectorModule:
+        return self.module_class(
+            network, self.optimizer, self.learning_rate, steps, self.loss, self.scheduler
         )
 
     def score(self, data: PatchSet, runtime: Runtime) -> Scores:
@@ -177,12 +186,10 @@ class PatchCnn(Detector):
         return detector
 
     def _new_network(self) -> PatchNetwork:
-        arguments = self.backbone, self.size, self.pretrained, self.weights
+        architecture = {key: getattr(self, key) for key in ARCHITECTURE}
         loads = self.pretrained or self.weights is not None
         with loading_weights(self.backbone, self.weights, "detector") if loads else nullcontext():
-            if self.head == "style":
-                return StylePatchNetwork(*arguments, self.last_blocks)
-            return PatchNetwork(*arguments)
+            return network_from(**architecture, pretrained=self.pretrained, weights=self.weights)
 
     def _logits(self, data: PatchSet, runtime: Runtime) -> NDArray[np.float64]:
         """In float64, since in float32 confident patches would all score 1."""

@@ -1,6 +1,7 @@
 """Starting from an earlier run's detector, unless that would leak the test set."""
 
-from umg.data.datamodule import FingerprintDataModule, PatchSplit
+from umg.data.datamodule import FingerprintDataModule
+from umg.data.loaders import PatchSplit
 from umg.data.names import holds_material
 from umg.detectors.interface import Detector
 from umg.detectors.saved import load_model

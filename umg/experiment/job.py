@@ -7,14 +7,26 @@ from typing import Any
 from umg.data.datamodule import FingerprintDataModule
 from umg.detectors.interface import Detector
 from umg.detectors.saved import kind_of
-from umg.generator.settings import GeneratorSettings, SynthesisSettings
+from umg.generator.interface import Generator
+from umg.generator.settings import SynthesisSettings
 from umg.runs.folder import RunFolder
-from umg.runs.record import Arm, RunRecord
+from umg.runs.record import NO_GENERATOR, Arm, RunRecord
 from umg.runs.tracking import Tracking
 from umg.training.hardware import Hardware
+from umg.training.options import TrainerOptions
+
+GENERATORS = {
+    NO_GENERATOR: None,
+    "umg": "umg.generator.universal.UmgGenerator",
+    "fourier": "umg.generator.fourier.FourierGenerator",
+}
 
 
-def uses_target(detector: Detector, generator: GeneratorSettings | None, calibrate: bool) -> bool:
+def generator_name(target: str | None) -> str:
+    return next((name for name, built_in in GENERATORS.items() if built_in == target), str(target))
+
+
+def uses_target(detector: Detector, generator: Generator | None, calibrate: bool) -> bool:
     """Whether a job looks at the target sensor's training lives, in `cross_sensor`."""
     return generator is not None or calibrate or detector.learns_from_target()
 
@@ -22,12 +34,14 @@ def uses_target(detector: Detector, generator: GeneratorSettings | None, calibra
 @dataclass(frozen=True)
 class Job:
     data: FingerprintDataModule
-    generator: GeneratorSettings | None
+    generator: Generator | None
     synthesis: SynthesisSettings
     detector: Detector  # untrained; the study fits a copy
     calibrate: bool
     init_from: RunFolder | None
     hardware: Hardware
+    options: TrainerOptions
+    objective: str  # the rate on validation that a sweeper is given
     seed: int
     tracking: Tracking
     config: Mapping[str, Any]  # all of the above as plain values, for the record
@@ -49,24 +63,23 @@ class Job:
     @property
     def record(self) -> RunRecord:
         """What stands beside its figures."""
-        protocol = self.data.protocol
-        return RunRecord.model_validate(
-            {
-                "arm": self.arm,
-                "data": self.data.reader.origin,
-                "dataset": self.data.name,
-                "counts_as_published": self.data.counts_as_published,
-                "protocol": protocol.name,
-                "held_out": protocol.fold,
-                "sensor": protocol.sensor,
-                "target_sensor": protocol.target_sensor,
-                "split_by": protocol.split_by,
-                "generator": "umg" if self.generator else "none",
-                "detector": kind_of(type(self.detector)),
-                "recipe": self.config["recipe"]["name"],
-                "alpha": self.synthesis.alpha if self.generator else None,
-                "lambda_c": self.generator and self.generator.lambda_c,
-                "lambda_s": self.generator and self.generator.lambda_s,
-                "seed": self.seed,
-            }
+        protocol, generator = self.data.protocol, self.generator
+        settings = getattr(generator, "settings", None)
+        return RunRecord(
+            data=self.data.reader.origin,
+            dataset=self.data.name,
+            counts_as_published=self.data.counts_as_published,
+            protocol=protocol.name,
+            held_out=None if protocol.fold is None else str(protocol.fold),
+            sensor=protocol.sensor,
+            target_sensor=protocol.target_sensor,
+            split_by=protocol.split_by,
+            generator=generator_name(self.config["generator"]["_target_"]),
+            detector=kind_of(type(self.detector)),
+            recipe=self.config["recipe"]["name"],
+            alpha=self.synthesis.alpha if generator else None,
+            lambda_c=getattr(settings, "lambda_c", None),
+            lambda_s=getattr(settings, "lambda_s", None),
+            seed=self.seed,
+            arm=self.arm,
         )

@@ -11,7 +11,8 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from umg.cache.stages import StageCache
-from umg.data.datamodule import FingerprintDataModule, PatchSplit
+from umg.data.datamodule import FingerprintDataModule
+from umg.data.loaders import PatchSplit
 from umg.data.pairs import Pairs
 from umg.data.readers.base import file_contents
 from umg.data.readers.spreadsheet import read_rows
@@ -21,16 +22,17 @@ from umg.data.store import PatchSet, join, name_non_responses, prepare_patches
 from umg.errors import UmgError
 from umg.experiment.wrapper import TARGET, sources
 from umg.files import atomic_folder, copy_file, write_csv, write_json
+from umg.generator.caching import fit_generator
 from umg.generator.fidelity import as_text, judge
 from umg.generator.figures import draw_alpha_strip, draw_grid, examples
-from umg.generator.settings import GeneratorSettings, SynthesisSettings
+from umg.generator.interface import Generator
+from umg.generator.settings import SynthesisSettings
 from umg.generator.synthesis import Synthesizer, Synthetic
-from umg.generator.training import sensor_pairs, train_generator
 from umg.parallel import progress
 from umg.prints.patches import Patcher
 from umg.runs.folder import RunFolder
 from umg.runs.seen import Seen
-from umg.training.runtime import Runtime
+from umg.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ MANIFEST = (
 def synthesize_from_run(
     run: RunFolder,
     data: FingerprintDataModule,
+    generator: Generator,
     settings: SynthesisSettings,
     runtime: Runtime,
     output: Path,
@@ -51,7 +54,7 @@ def synthesize_from_run(
     split = _as_trained(run, data.prepare()[0])
     parts: dict[str, tuple[Synthesizer, Pairs]] = {
         source.label: (
-            Synthesizer(run.generator_file(source.generator), settings, runtime),
+            Synthesizer(generator, run.generator_file(source.generator), settings, runtime),
             source.pairs,
         )
         for source in sources(split, settings.materials)
@@ -77,20 +80,21 @@ def _as_trained(run: RunFolder, split: PatchSplit) -> PatchSplit:
 def restyle_folder(
     content: PatchSet,
     style: PatchSet,
-    generator: GeneratorSettings,
+    generator: Generator,
     settings: SynthesisSettings,
     runtime: Runtime,
     cache: StageCache,
     output: Path,
 ) -> Path:
     """One set of prints in the style of another."""
-    pairs = sensor_pairs(content, style, generator)
-    file = train_generator(TARGET, [pairs], generator, runtime, cache)
-    parts = {"": (Synthesizer(file, settings, runtime), Pairs(content, style))}
+    pairs = generator.sensor_pairs(content, style)
+    file = fit_generator(TARGET, [pairs], generator, runtime, cache)
+    parts = {"": (Synthesizer(generator, file, settings, runtime), Pairs(content, style))}
     paths = [sample.path for sample in (*content.samples, *style.samples)]
     origin = "simulated" if all(map(is_wholly_simulated, paths)) else "real"
     folder = _write_synthetic(output, parts, origin, cache)
-    copy_file(file, folder / file.name)
+    if file.exists():
+        copy_file(file, folder / file.name)
     return folder
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from umg.data.datamodule import PatchSplit
+from umg.data.loaders import PatchSplit
 from umg.data.samples import groups_of
 from umg.data.store import PatchSet, join
 from umg.detectors.held_out import HeldOut
@@ -13,7 +13,7 @@ from umg.detectors.saved import Model
 from umg.files import write_arrays
 from umg.metrics.scores import write_scores
 from umg.runs.seen import Seen
-from umg.training.runtime import Runtime
+from umg.runtime import Runtime
 
 EMBEDDINGS_PER_GROUP = 150
 

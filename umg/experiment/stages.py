@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from umg.data.datamodule import PatchSplit
+from umg.data.loaders import PatchSplit
 from umg.data.samples import COLUMNS
 from umg.data.store import join, name_non_responses
 from umg.detectors.calibration import Calibration, fit_calibration
@@ -27,7 +27,8 @@ from umg.metrics.summary import Summary, average_directions, summarise
 from umg.runs.folder import RunFolder
 from umg.runs.seen import Seen
 from umg.runs.tracking import JobLog
-from umg.training.runtime import Runtime
+from umg.runtime import Runtime
+from umg.training.options import needs_validation
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,15 @@ def _train_and_test(
     checkpoints = job.run.checkpoints / run.path.relative_to(job.run.path)
     loggers = partial(job_log.loggers, run.path)
     runtime = Runtime(
-        job.hardware, job.seed, loggers, checkpoints, job.identity, cache=job.data.cache
+        job.hardware,
+        job.seed,
+        loggers,
+        checkpoints,
+        job.identity,
+        cache=job.data.cache,
+        data=(data := copy.copy(job.data)),
+        options=job.options,
+        outputs=run.path / "curves",
     )
     seen = Seen()
     if job.init_from is not None:
@@ -109,6 +118,12 @@ def _train_and_test(
         wrapper = Wrapper(job.generator, job.synthesis, runtime, job.data.cache)
         train, val, fidelity = wrapper.training_data(split, run)
 
+    # Only now, since a generator is cached by its pairs alone. No test image is ever there.
+    nothing = split.test.where(lambda _: False)
+    learnt = target_lives if detector.learns_from_target() else nothing
+    data.patches = PatchSplit(train, val, nothing, learnt, [])
+    if not val.prints and any(map(needs_validation, job.options.callbacks)):
+        log.warning("There is no validation set, so the callbacks that watch it are left out.")
     if target_lives.prints:
         detector.meet_target(target_lives)
     detector.fit(train, val, runtime)

@@ -1,4 +1,4 @@
-"""Running jobs, then their tables."""
+"""Running one job, or many."""
 
 import gc
 import logging
@@ -9,7 +9,6 @@ from umg.cache.locks import locked
 from umg.errors import UmgError, describe
 from umg.experiment.job import Job
 from umg.experiment.stages import run_experiment
-from umg.report.terminal import summarise_run, summarise_sweep
 from umg.runs.sweep_record import PlannedJob, read_planned, write_planned
 
 log = logging.getLogger(__name__)
@@ -19,15 +18,13 @@ Launch = Callable[[Sequence[Job], Path], list[str]]
 OUTPUTS = ("table.txt", "table.csv", "subset_curves.png", "run.json")
 
 
-def run_alone(job: Job) -> str:
-    """Run one job, and return its tables as text."""
+def run_alone(job: Job) -> None:
     try:
         run_experiment(job)
     except (OSError, UmgError):
         raise
     except Exception as error:
         raise UmgError(f"{describe(error)} (traceback in {job.run.path / 'train.log'})") from error
-    return summarise_run(job.run.path)
 
 
 def attempt(job: Job) -> list[str]:
@@ -50,10 +47,8 @@ def run_in_turn(jobs: Sequence[Job], _sweep: Path) -> list[str]:
     return failures
 
 
-def run_sweep(
-    jobs: Sequence[Job], folder: Path, launch: Launch = run_in_turn
-) -> tuple[str, list[str]]:
-    """Run every job, whatever the others do. Returns the tables as text, and each failure."""
+def run_sweep(jobs: Sequence[Job], folder: Path, launch: Launch) -> list[str]:
+    """Run every job, whatever the others do, and return each failure."""
     listed = [
         PlannedJob(folder=job.run.path.name, identity=job.identity, **dict(job.record))
         for job in jobs
@@ -73,10 +68,7 @@ def run_sweep(
         for job in waiting
         if not job.run.is_finished() and job.run.path.name not in named
     ]
-    text, rows = summarise_sweep(folder, failures)
-    if waiting:
-        jobs[0].tracking.summarise_sweep(folder, jobs[0].group, rows)
-    return text, failures
+    return failures
 
 
 def _earlier_jobs(folder: Path, jobs: Sequence[Job]) -> list[PlannedJob]:

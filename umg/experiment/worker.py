@@ -24,7 +24,7 @@ from umg.training.stopping import exit_by, ignore_stops
 
 
 @dataclass(frozen=True)
-class Batch:
+class StoredJobs:
     """Jobs in a private folder. A launcher sends only this and a number, however many there are."""
 
     folder: Path
@@ -60,13 +60,13 @@ class Batch:
             ignore_stops()
 
 
-def store(jobs: Sequence[Job], folder: Path, pooled: bool) -> Batch:
+def store(jobs: Sequence[Job], folder: Path, pooled: bool) -> StoredJobs:
     folder.mkdir(mode=0o700, parents=True)
     for number, job in enumerate(jobs):
         (folder / f"{number}.pickle").write_bytes(cloudpickle.dumps(job))
     # A user's detector may lie in the current folder.
     search_path = [str(Path(entry).absolute()) for entry in sys.path]
-    return Batch(folder, pooled, torch.get_num_threads(), search_path)
+    return StoredJobs(folder, pooled, torch.get_num_threads(), search_path)
 
 
 _claimed: list[FileLock] = []

@@ -10,18 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from umg.cache.stages import StageCache
-from umg.data.datamodule import PatchSplit
+from umg.data.loaders import PatchSplit
 from umg.data.pairs import Pairs
 from umg.data.samples import LABELS, Label
 from umg.data.store import PatchSet, join
 from umg.errors import UmgError
 from umg.files import copy_file, write_arrays
+from umg.generator.caching import fit_generator
 from umg.generator.fidelity import Fidelity, as_text, judge
-from umg.generator.settings import GeneratorSettings, SynthesisSettings
+from umg.generator.interface import Generator
+from umg.generator.settings import SynthesisSettings
 from umg.generator.synthesis import Synthesizer, Synthetic
-from umg.generator.training import sensor_pairs, train_generator
 from umg.runs.folder import RunFolder
-from umg.training.runtime import Runtime
+from umg.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +47,9 @@ class Wrapped(NamedTuple):
 
 @dataclass(frozen=True)
 class Wrapper:
-    """The Universal Material Generator around any detector: it changes only the data."""
+    """A generator around any detector: it changes only the data."""
 
-    generator: GeneratorSettings
+    generator: Generator
     synthesis: SynthesisSettings
     runtime: Runtime
     cache: StageCache
@@ -57,8 +58,9 @@ class Wrapper:
         """What the detector trains and validates on. The generators are saved into `run`."""
         synthesizers = {}
         for name, file in self._generators(split).items():
-            copy_file(file, run.generator_file(name))
-            synthesizers[name] = Synthesizer(file, self.synthesis, self.runtime)
+            if file.exists():
+                copy_file(file, run.generator_file(name))
+            synthesizers[name] = Synthesizer(self.generator, file, self.synthesis, self.runtime)
         made, fidelity = [], {}
         for source in sources(split, self.synthesis.materials):
             made.append(synthesizers[source.generator].synthesize(source.pairs, self.cache))
@@ -76,11 +78,11 @@ class Wrapper:
 
     def _generators(self, split: PatchSplit) -> dict[str, Path]:
         train = partial(
-            train_generator, settings=self.generator, runtime=self.runtime, cache=self.cache
+            fit_generator, generator=self.generator, runtime=self.runtime, cache=self.cache
         )
         if split.target_lives.prints:
             source, target = split.train.usable().labelled("live"), split.target_lives.usable()
-            return {TARGET: train(TARGET, [sensor_pairs(source, target, self.generator)])}
+            return {TARGET: train(TARGET, [self.generator.sensor_pairs(source, target)])}
         if self.generator.shared:
             return dict.fromkeys(LABELS, train("shared", [split.pairs(label) for label in LABELS]))
         return {label: train(label, [split.pairs(label)]) for label in LABELS}

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from umg.generator.adain import Style, style_of
-from umg.training.acceleration import constant
+from umg.training.module import constant
 
 
 class LossTerms(NamedTuple):

@@ -1,11 +1,15 @@
 """Training the generator (Chugh & Jain, Algorithm 1)."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
+from torch.func import functional_call
 
+from umg.data.batches import PairBatch
 from umg.generator.adain import adain, blend, style_of
 from umg.generator.losses import (
     GeneratorLoss,
@@ -14,12 +18,9 @@ from umg.generator.losses import (
     ridge_loss,
     texture_loss,
 )
-from umg.generator.networks import Discriminator, Generator
+from umg.generator.networks import Discriminator, StyleTransfer
 from umg.generator.settings import GeneratorSettings
-from umg.training.acceleration import constant
-from umg.training.stepping import SteppedModule
-
-DECODER, DISCRIMINATOR = 0, 1  # the optimisers
+from umg.training.module import CosineDecay, Losses, PatchModule, constant
 
 
 class Extras(NamedTuple):
@@ -31,17 +32,22 @@ class Extras(NamedTuple):
     texture: float
 
 
-class GeneratorModule(SteppedModule):
-    """Its batches are `PairBatch`es."""
+class GeneratorModule(PatchModule):
+    """Its batches are `PairBatch`es.
 
-    skips_weights = True
+    Neither network gets a gradient from the other's loss, and Adam treats each weight alone. So
+    one step on the sum of the two losses equals the paper's step of each network in turn.
+    """
 
-    def __init__(self, settings: GeneratorSettings) -> None:
-        decay_steps = settings.steps if settings.decay else None
-        super().__init__(settings.side, settings.learning_rate, decay_steps)
-        self.settings, self.alpha = settings, constant(settings.alpha)
-        self.generator = Generator(settings.architecture)
-        self.generator.encoder.load_pretrained(settings.weights_file)
+    def __init__(
+        self, settings: GeneratorSettings | Mapping[str, Any], pretrained: bool = True
+    ) -> None:
+        super().__init__()
+        self.settings = settings = GeneratorSettings.model_validate(settings)
+        self.side, self.alpha = settings.side, constant(settings.alpha)
+        self.generator = StyleTransfer(settings.architecture)
+        if pretrained:
+            self.generator.encoder.load_pretrained(settings.weights_file)
         self.discriminator = Discriminator(settings.side, settings.discriminator_width)
         self.loss = GeneratorLoss(
             settings.lambda_c, settings.lambda_s, settings.lambda_adv, settings.saturating
@@ -52,61 +58,52 @@ class GeneratorModule(SteppedModule):
             settings.lambda_ridges,
             settings.lambda_texture,
         )
+        # A checkpoint holds the encoder, so loading it needs no other file.
+        plain = settings.model_dump(exclude={"weights"})
+        self.save_hyperparameters({"settings": plain, "pretrained": False}, logger=False)
 
-    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        return [
-            torch.optim.Adam(network.parameters(), fused=True, **self.optimizer_options())
-            for network in (self.generator.decoder, self.discriminator)
-        ]
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        trained = [weight for weight in self.parameters() if weight.requires_grad]
+        optimizer = torch.optim.Adam(trained, self.settings.learning_rate, fused=self.may_fuse)
+        if not self.settings.decay:
+            return optimizer
+        decay = CosineDecay(optimizer, self.settings.steps)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": decay, "interval": "step"}}
 
-    def step(self, *batch: Tensor) -> dict[str, Tensor]:
-        content, style = map(self.generator.enlarge, batch)
-        networks = self.generator, self.discriminator, self.loss
-        alpha, noise = self.alpha, torch.randn_like(content) if self.settings.grain else None
-        if self.settings.residual:  # every extent, and a third of the samples the whole way
+    def losses(self, batch: PairBatch) -> Losses:
+        content, style = map(self.generator.enlarge, (batch.content, batch.style))
+        terms, fake = self._generate(content, style)
+        judged = self.discriminator(style), self.discriminator(fake.detach())
+        terms["discriminator"] = discriminator_loss(*judged)
+        logged = {f"loss/{name}": value.detach() for name, value in terms.items()}
+        return Losses(terms["total"] + terms["discriminator"], logged)
+
+    def _generate(self, content: Tensor, style: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        generator, extras, alpha = self.generator, self.extras, self.alpha
+        noise = None if generator.decoder.to_grain is None else torch.randn_like(content)
+        if extras.residual:  # every extent, and a third of the samples the whole way
             alpha = (1.5 * torch.rand_like(content[:, :, :1, :1])).clamp(max=1)
-        with self.turn_of(DECODER):
-            losses, fake = self.compute(
-                _generate, *networks, self.extras, alpha, content, style, noise
-            )
-            self.descend(DECODER, losses["total"])
-        with self.turn_of(DISCRIMINATOR):
-            losses["discriminator"] = self.compute(_discriminate, self.discriminator, style, fake)
-            self.descend(DISCRIMINATOR, losses["discriminator"])
-        return {f"loss/{name}": value.detach() for name, value in losses.items()}
-
-
-def _generate(
-    generator: Generator,
-    discriminator: Discriminator,
-    loss: GeneratorLoss,
-    extras: Extras,
-    alpha: Tensor,
-    content: Tensor,
-    style: Tensor,
-    noise: Tensor | None,
-) -> tuple[dict[str, Tensor], Tensor]:
-    own = generator.encoder(content)
-    styles = [style_of(level) for level in generator.encoder(style)]
-    moved = [adain(*pair, alpha) for pair in generator.used(list(zip(own, styles, strict=True)))]
-    fake, added = generator.decoder(moved, noise), {}
-    if extras.reconstruction or extras.residual:
-        rebuilt = generator.decoder(generator.used(own), noise)
-        added["reconstruction"] = F.l1_loss(rebuilt, content)
-    if extras.residual:
-        fake = content + fake - rebuilt
-        styles = [blend(style_of(a), b, alpha) for a, b in zip(own, styles, strict=True)]
-    reached = generator.encoder(fake)
-    if extras.ridges:
-        added["ridges"] = ridge_loss(fake, content)
-    if extras.texture:
-        added["texture"] = texture_loss(style_of(reached[0]), styles[0])
-    terms = loss(reached, moved[-1], styles, discriminator(fake))
-    losses = dict(zip(LossTerms._fields, terms, strict=True)) | added
-    for name, value in added.items():
-        losses["total"] = losses["total"] + getattr(extras, name) * value
-    return losses, fake.detach()
-
-
-def _discriminate(discriminator: Discriminator, real: Tensor, fake: Tensor) -> Tensor:
-    return discriminator_loss(discriminator(real), discriminator(fake))
+        own = generator.encoder(content)
+        styles = [style_of(level) for level in generator.encoder(style)]
+        pairs = generator.used(list(zip(own, styles, strict=True)))
+        moved = [adain(*pair, alpha) for pair in pairs]
+        fake, added = generator.decoder(moved, noise), {}
+        if extras.reconstruction or extras.residual:
+            rebuilt = generator.decoder(generator.used(own), noise)
+            added["reconstruction"] = F.l1_loss(rebuilt, content)
+        if extras.residual:
+            fake = content + fake - rebuilt
+            styles = [blend(style_of(a), b, alpha) for a, b in zip(own, styles, strict=True)]
+        reached = generator.encoder(fake)
+        if extras.ridges:
+            added["ridges"] = ridge_loss(fake, content)
+        if extras.texture:
+            added["texture"] = texture_loss(style_of(reached[0]), styles[0])
+        frozen = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
+        logits = functional_call(self.discriminator, frozen, (fake,))
+        terms = dict(
+            zip(LossTerms._fields, self.loss(reached, moved[-1], styles, logits), strict=True)
+        )
+        for name, value in added.items():
+            terms["total"] = terms["total"] + getattr(extras, name) * value
+        return terms | added, fake

@@ -103,14 +103,16 @@ class Decoder(nn.Module):
                 joined += 1
         # bfloat16 cannot tell neighbouring grey levels apart.
         with torch.autocast(hidden.device.type, enabled=False):
-            hidden = hidden.float()
+            hidden = hidden.to(self.to_grey.weight.dtype)
             image = self.to_grey(hidden) + 0.5
             if self.to_grain is None or noise is None:
                 return image
             return image + self.to_grain(hidden) * noise
 
 
-class Generator(nn.Module):
+class StyleTransfer(nn.Module):
+    """The encoder, AdaIN and the decoder."""
+
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture, self.style_widths = architecture, architecture.style_widths
@@ -120,7 +122,8 @@ class Generator(nn.Module):
 
     def enlarge(self, patches: Tensor) -> Tensor:
         """uint8 patches, or crops of them, as the images that the networks take."""
-        return to_images(patches, patches.shape[-1] * self.architecture.size // PATCH_SIZE)
+        side = patches.shape[-1] * self.architecture.size // PATCH_SIZE
+        return to_images(patches, side).to(self.decoder.to_grey.weight.dtype)
 
     def used(self, levels: list[Level]) -> list[Level]:
         """Of something for each level of the encoder, those that reach the decoder."""

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from umg.cache.stages import digest, file_digest
-from umg.generator.encoder import Encoder, find_weights
+from umg.generator.encoder import find_weights
 from umg.generator.networks import Architecture
 from umg.prints.patches import PATCH_SIZE
 from umg.settings import Settings, Share, UserPath
@@ -54,16 +53,6 @@ class GeneratorSettings(Architecture):
     @property
     def weights_file(self) -> Path:
         return find_weights(self.encoder, self.weights)
-
-    @property
-    def key(self) -> str:
-        local = self.weights and file_digest(self.weights_file)
-        unused = {"weights", "alpha"} if self.residual else {"weights"}
-        return digest(self.model_dump(exclude=unused), local)
-
-    def check_weights(self) -> None:
-        """Download and try the encoder's weights now, so that no work is lost to them later."""
-        Encoder(self.encoder, self.depth).load_pretrained(self.weights_file)
 
 
 class SynthesisSettings(Settings):

@@ -24,9 +24,9 @@ from umg.inference.partial import region_floor, worst_region
 from umg.prints.patches import CutPrint, Poses
 from umg.prints.quality.measures import DPI_RANGE
 from umg.prints.reading import Grey
+from umg.runtime import Runtime
 from umg.training.hardware import Hardware
 from umg.training.meter import Meter
-from umg.training.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

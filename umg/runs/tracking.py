@@ -1,8 +1,9 @@
 """Training curves and results: always in files, and mirrored to W&B."""
 
+import inspect
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,9 +31,14 @@ MAX_TAG_LENGTH = 64
 class JobLog:
     run: "wandb.Run | None"
     sends_images: bool
+    others: Sequence[Callable[..., Logger]]
 
     def loggers(self, folder: Path, stage: str) -> list[Logger]:
         loggers: list[Logger] = [Curves(folder / "curves" / stage / "metrics.csv")]
+        for new in self.others:
+            place = {"save_dir": folder / "curves", "name": stage, "version": ""}
+            taken, chosen = inspect.signature(new).parameters, getattr(new, "keywords", {})
+            loggers.append(new(**{k: v for k, v in place.items() if k in taken} | chosen))
         if self.run is not None:
             loggers.append(WandbLogger(experiment=self.run, prefix=stage))
         return loggers
@@ -57,9 +63,10 @@ class JobLog:
 
 
 class Tracking(Settings):
-    """The `logger` settings."""
+    """The `logger` settings: W&B's, and any of Lightning's loggers besides."""
 
-    mode: Literal["auto", "online", "offline", "disabled"] = "auto"
+    others: Sequence[Callable[..., Logger]] = ()
+    mode: Literal["auto", "online", "offline", "disabled"] = "disabled"
     project: Annotated[str, Field(pattern=r"^[^/\\#?%:,]{1,128}$")] = "umg"
     entity: str | None = None
     real_images: bool = False
@@ -76,7 +83,7 @@ class Tracking(Settings):
         title = f"{record.row}, {arm or 'generator=' + about['generator']}"
         labels = {"name": title, "group": group, "job_type": "job", "tags": tags}
         with self._run(folder, labels, shareable(config) | {"job": about}) as run:
-            yield JobLog(run, self.real_images or record.data == "simulated")
+            yield JobLog(run, self.real_images or record.data == "simulated", self.others)
 
     def summarise_sweep(self, folder: Path, group: str, rows: Sequence[Mapping[str, Any]]) -> None:
         """A run of its own that holds the sweep's table."""

@@ -1,27 +1,28 @@
-"""Taking Python out of the inner loop: compilation, and a CUDA graph over a whole step."""
+"""torch.compile and CUDA graphs, as a layer over an ordinary module."""
 
 import logging
-import warnings
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import torch
-from torch import Tensor
+from pytorch_lightning import Callback, LightningModule, Trainer, callbacks
+from pytorch_lightning.profilers import PassThroughProfiler
+from torch import nn
 
 from umg.errors import describe
+from umg.training.module import Losses, PatchModule
 
 log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Step = Callable[..., dict[str, Tensor]]
 
-GRAPH_WARMUP = 3  # real steps, which compile, tune kernels and create the optimisers' state
-
-
-def constant(value: float) -> Tensor:
-    """A module's setting as a tensor: each new Python number would be compiled again."""
-    return torch.nn.Buffer(torch.tensor(float(value)), persistent=False)
+# Any other callback might freeze, prune or hook the network, which a recorded graph would miss.
+OBSERVERS = (
+    *(callbacks.EarlyStopping, callbacks.ModelCheckpoint, callbacks.Timer, callbacks.ModelSummary),
+    *(callbacks.LearningRateMonitor, callbacks.DeviceStatsMonitor, callbacks.ProgressBar),
+)
 
 
 @cache  # so that a sweep compiles once
@@ -36,74 +37,114 @@ def compiled(function: Function) -> Function:
         try:
             return current(*arguments)
         except TorchDynamoException as error:
-            warn_uncompiled(error)
+            _step_aside("torch.compile", describe(error))
             current = function
             return function(*arguments)
 
     return cast(Function, call)
 
 
-def warn_uncompiled(error: Exception) -> None:
-    log.warning("Going on without torch.compile: %.200s", describe(error))
+class FastPath(Callback):
+    """Replaces the module's `losses` for one training. Lightning still runs every step."""
+
+    def __init__(self, compiles: bool, graphs: bool) -> None:
+        self.compiles, self.graphs, self.is_applied = compiles, graphs, False
+
+    def on_train_batch_start(
+        self, trainer: Trainer, module: LightningModule, batch: Any, index: int
+    ) -> None:
+        if not self.is_applied and isinstance(module, PatchModule):
+            self.is_applied = True
+            with _buffers_kept(module):
+                vars(module)["losses"] = self._accelerate(trainer, module, batch)
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        vars(module).pop("losses", None)  # a graph holds a step's worth of GPU memory
+
+    def _accelerate(self, trainer: Trainer, module: PatchModule, batch: Any) -> "_Forward":
+        forward = _Forward(module, type(module).losses)
+        if self.compiles and _conflict(trainer, module, records=False):
+            _step_aside("torch.compile", str(_conflict(trainer, module, records=False)))
+        elif self.compiles:
+            with _attempt("torch.compile"):  # the backward pass is compiled when it first runs
+                forward = _Forward(module, compiled(type(module).losses)).tried(batch)
+        if self.graphs and (conflict := _conflict(trainer, module, records=True)):
+            _step_aside("a CUDA graph", conflict)
+        elif self.graphs:
+            with _attempt("a CUDA graph"):
+                forward = _recorded(forward.tried(batch), batch)
+        return forward
 
 
-class GraphedStep:
-    """A step on CUDA tensors of fixed shapes, recorded once and then replayed.
+class _Forward(nn.Module):
+    def __init__(self, module: PatchModule, losses: Callable[[Any, Any], Losses]) -> None:
+        super().__init__()
+        self.module, self.losses = module, losses
+        self.precision = module.trainer.precision_plugin.forward_context
 
-    The tensors that it returns are overwritten by the next call.
-    """
+    def forward(self, batch: Any) -> Losses:
+        with self.precision():
+            return self.losses(self.module, batch)
 
-    def __init__(self, step: Step) -> None:
-        self.step, self.calls, self.recordable = step, 0, True
-        self.stream = torch.cuda.Stream()
-        self.graph: torch.cuda.CUDAGraph | None = None
-        self.inputs: list[Tensor] = []
-        self.outputs: dict[str, Tensor] = {}
+    def tried(self, batch: Any) -> "_Forward":
+        """After one pass there and back, which changes no weight and no gradient."""
+        trained = [weight for weight in self.parameters() if weight.requires_grad]
+        torch.autograd.grad(self(batch).total, trained, allow_unused=True)
+        return self
 
-    def __call__(self, *batch: Tensor) -> dict[str, Tensor]:
-        self.calls += 1
-        if self.calls == GRAPH_WARMUP:
-            return self._probe(batch)
-        if self.calls == GRAPH_WARMUP + 1 and self.recordable:
-            self._record(batch)
-        if self.graph is None:
-            return self._run_aside(batch)
-        for fixed, fresh in zip(self.inputs, batch, strict=True):
-            fixed.copy_(fresh, non_blocking=True)
-        self.graph.replay()
-        return self.outputs
 
-    def _run_aside(self, batch: tuple[Tensor, ...]) -> dict[str, Tensor]:
-        # Recording needs a stream other than the default, and autograd remembers which was used.
-        self.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream):
-            outputs = self.step(*batch)
-        torch.cuda.current_stream().wait_stream(self.stream)
-        return outputs
+def _recorded(forward: _Forward, batch: Any) -> _Forward:
+    # A pass that waits for the GPU cannot be recorded, and trying would spoil CUDA's state.
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        forward.tried(batch)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    inputs: Any = (type(batch)(*(tensor.clone() for tensor in batch)),)
+    with torch.cuda.stream(torch.cuda.current_stream()):  # a failure would leave another active
+        return cast(
+            _Forward, torch.cuda.make_graphed_callables(forward, inputs, allow_unused_input=True)
+        )
 
-    def _probe(self, batch: tuple[Tensor, ...]) -> dict[str, Tensor]:
-        """A step that waits for the GPU cannot be recorded, and trying would spoil CUDA's state."""
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            torch.cuda.set_sync_debug_mode("warn")
-            try:
-                outputs = self._run_aside(batch)
-            finally:
-                torch.cuda.set_sync_debug_mode("default")
-        if any("called a synchronizing" in str(warning.message) for warning in caught):
-            self.recordable = False
-            log.warning("Going on without a CUDA graph: the network waits for the GPU.")
-        return outputs
 
-    def _record(self, batch: tuple[Tensor, ...]) -> None:
-        """Recording runs no kernel, so a failure leaves the weights as they were."""
-        self.inputs = [tensor.clone() for tensor in batch]
-        graph, default = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
-        try:
-            # The loader's thread pins memory meanwhile, which the default mode forbids.
-            with torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"):
-                self.outputs = self.step(*self.inputs)
-        except RuntimeError as error:
-            torch.cuda.set_stream(default)
-            log.warning("Going on without a CUDA graph: %.200s", describe(error))
-        else:
-            self.graph = graph
+def _conflict(trainer: Trainer, module: PatchModule, records: bool) -> str | None:
+    """Why compiling, or recording a graph, would defeat a setting."""
+    steps = type(module).losses, type(module).training_step
+    own = module.is_recordable and all(step.__module__.startswith("umg.") for step in steps)
+    others = [
+        type(callback).__name__
+        for callback in trainer.callbacks  # type: ignore[attr-defined]
+        if not isinstance(callback, OBSERVERS) and not callback.__module__.startswith("umg.")
+    ]
+    conflicts = {
+        "trainer.detect_anomaly must see each operation.": torch.is_anomaly_enabled(),
+        "trainer.profiler must see each operation.": records
+        and not isinstance(trainer.profiler, PassThroughProfiler),  # type: ignore[attr-defined]
+        "it would overwrite the gradients of trainer.accumulate_grad_batches.": records
+        and trainer.accumulate_grad_batches > 1,
+        "it cannot span several devices.": records and trainer.world_size > 1,
+        "it would not follow a loss or a step of your own.": records and not own,
+        f"it would not follow what {' or '.join(others)} may change.": records and others,
+    }
+    return next((reason for reason, holds in conflicts.items() if holds), None)
+
+
+@contextmanager
+def _attempt(means: str) -> Iterator[None]:
+    try:
+        yield
+    except (AssertionError, RuntimeError) as error:
+        _step_aside(means, describe(error))
+
+
+def _step_aside(means: str, reason: str) -> None:
+    log.warning("Going on without %s: %.200s", means, reason)
+
+
+@contextmanager
+def _buffers_kept(module: nn.Module) -> Iterator[None]:
+    """Trial passes must not move BatchNorm's running statistics."""
+    restore = [partial(buffer.copy_, buffer.clone()) for buffer in module.buffers()]
+    yield
+    for copy in restore:
+        copy()

@@ -20,12 +20,16 @@ WRITE_INTERVAL = 10  # seconds
 class Curves(Logger):
     """Collects points, and writes them to `file` if there is one."""
 
-    name, version = "curves", ""
+    name, version = "", ""
 
     def __init__(self, file: Path | None = None, points: list[Point] | None = None) -> None:
         super().__init__()
         self.file, self.points = file, [] if points is None else points
         self.written_at = time.monotonic()
+
+    @property
+    def save_dir(self) -> str | None:
+        return None if self.file is None else str(self.file.parent)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         self.points.append({**metrics, "step": step or 0})
@@ -58,6 +62,6 @@ def replay(points: Sequence[Point], loggers: list[Logger]) -> list[Logger]:
     for logger in loggers:
         for point in points:
             logger.log_metrics({k: v for k, v in point.items() if k != "step"}, int(point["step"]))
-        if isinstance(logger, Curves):
-            logger.finalize("running")
+        if points:
+            logger.finalize("success")
     return loggers

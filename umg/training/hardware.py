@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 import torch
 from joblib import cpu_count
@@ -22,17 +22,25 @@ from umg.settings import Settings
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 
+Precision = Literal["16-mixed", "bf16-mixed", "16-true", "bf16-true", "32-true", "64-true"]
+
+SHORT_PRECISIONS: dict[object, Precision] = {
+    16: "16-mixed",
+    "bf16": "bf16-mixed",
+    32: "32-true",
+    64: "64-true",
+}
 MAX_WORKERS = 16
 PIXELS_WORTH_COMPILING = 3e9  # 46,000 patches at 256 px; compiling takes about a minute
 
 
 class Hardware(Settings):
-    """The `trainer` settings."""
+    """The `trainer` settings that umg reads itself. The others go to Lightning's Trainer."""
 
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = Field("auto", validate_default=True)
     # Several mean DDP: a number of them, a list of GPUs, or -1 for all.
     devices: PositiveInt | Literal[-1] | Annotated[list[NonNegativeInt], Field(min_length=1)] = 1
-    precision: Literal["auto", 32, "32-true", "bf16-mixed"] = "auto"
+    precision: Literal["auto", 16, 32, 64, "bf16"] | Precision = "auto"
     compile: Literal["auto"] | bool = "auto"
     fast: bool = True  # False: what is left at "auto" is plain float32, with no compiler or graph
     exact_scores: bool = False  # score in float32 on a GPU too, as a CPU and ONNX Runtime do
@@ -43,8 +51,9 @@ class Hardware(Settings):
     def elsewhere(cls, gpus: int, **settings: Any) -> Self:
         """For a node with so many GPUs. What this machine cannot ask it is fixed in advance."""
         planned = cls.model_validate(settings, context={"gpus": gpus})
-        on_cuda = planned.accelerator == "cuda" and planned.precision == "auto"
-        bfloat16 = planned.fast if on_cuda else planned.bfloat16
+        if planned.precision != "auto":
+            return planned
+        bfloat16 = planned.fast if planned.accelerator == "cuda" else planned.bfloat16
         return planned.model_copy(update={"precision": "bf16-mixed" if bfloat16 else "32-true"})
 
     @field_validator("accelerator")
@@ -97,12 +106,18 @@ class Hardware(Settings):
     def bfloat16(self) -> bool:
         """By default, only where the hardware has it: emulated, it is slower than float32."""
         if self.precision != "auto":
-            return self.precision == "bf16-mixed"
+            return str(self.precision).startswith("bf16")
         if not self.fast:
             return False
         if self.accelerator == "cuda":
             return torch.cuda.is_bf16_supported(including_emulation=False)
         return self.accelerator == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+    @property
+    def training_precision(self) -> Precision:
+        if self.precision == "auto":
+            return "bf16-mixed" if self.bfloat16 else "32-true"
+        return SHORT_PRECISIONS.get(self.precision, cast(Precision, self.precision))
 
     @property
     def loader_workers(self) -> int:
@@ -113,14 +128,14 @@ class Hardware(Settings):
 
     @property
     def graphs(self) -> bool:
-        return self.fast and self.accelerator == "cuda" and self.ranks == 1
+        return self.fast and self.accelerator == "cuda"
 
     @property
     def numerics(self) -> tuple[object, ...]:
         """The part of these settings that changes results, if only in their last digits."""
-        shared = [self.ranks] * (self.ranks > 1)
-        exact = ["exact"] * (self.exact_scores and self.accelerator == "cuda")
-        return self.accelerator, self.bfloat16, self.graphs, self.compile, *shared, *exact
+        exact = self.exact_scores and self.accelerator == "cuda"
+        fast_path = self.graphs, self.compile
+        return self.accelerator, self.ranks, self.training_precision, *fast_path, exact
 
     def compiles(self, pixels: int) -> bool:
         """Whether to compile a stage that will put so many pixels through a network."""
@@ -129,10 +144,8 @@ class Hardware(Settings):
         return self.fast and self.accelerator == "cuda" and pixels >= PIXELS_WORTH_COMPILING
 
     def autocast(self) -> AbstractContextManager[Any]:
-        if not self.bfloat16:
-            return nullcontext()
-        # A CUDA graph must not hold on to casts of the weights.
-        return torch.autocast(self.accelerator, torch.bfloat16, cache_enabled=False)
+        """For work outside the Trainer."""
+        return torch.autocast(self.accelerator, torch.bfloat16) if self.bfloat16 else nullcontext()
 
     @contextmanager
     def scoring(self) -> Iterator[None]:

@@ -3,7 +3,6 @@
 import time
 
 from umg.parallel import progress
-from umg.training.acceleration import GRAPH_WARMUP
 from umg.training.hardware import Hardware
 
 
@@ -14,10 +13,9 @@ class Meter:
         self, title: str, patches: int, hardware: Hardware, shown: bool = True, unit: str = "patch"
     ) -> None:
         self.bar, self.hardware = progress(title, patches, unit, shown=shown), hardware
-        self.warmup = GRAPH_WARMUP + 2 if hardware.accelerator == "cuda" else 1
+        self.warmup = 3 if hardware.accelerator == "cuda" else 1
         self.batches = self.patches = self.warmup_patches = 0
-        self.total = patches
-        self.began = self.warm = self.ended = time.perf_counter()
+        self.began = self.warm = time.perf_counter()
 
     def update(self, patches: int) -> None:
         self.batches += 1
@@ -25,16 +23,15 @@ class Meter:
         self.bar.update(patches)
         if self.batches == self.warmup:
             self.warm, self.warmup_patches = self._now(), self.patches
-        if self.patches >= self.total:
-            self.ended = self._now()
 
     def timing(self) -> dict[str, float | None]:
+        ended = self._now()
         timed = self.patches - self.warmup_patches if self.batches > self.warmup else 0
         return {
             "patches": self.patches,
-            "seconds": self.ended - self.began,
+            "seconds": ended - self.began,
             "warmup_seconds": self.warm - self.began,
-            "patches_per_second": timed / (self.ended - self.warm) if timed else None,
+            "patches_per_second": timed / (ended - self.warm) if timed else None,
         }
 
     def _now(self) -> float:

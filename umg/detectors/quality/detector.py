@@ -21,8 +21,8 @@ from umg.detectors.quality.reporting import write_decisions, write_maps, write_s
 from umg.errors import UmgError
 from umg.files import atomic_folder, read_json, write_json
 from umg.prints.quality import MEASURES, QualitySettings
+from umg.runtime import Runtime
 from umg.settings import validated
-from umg.training.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

@@ -24,8 +24,8 @@ from umg.errors import UmgError
 from umg.files import read_json, write_json
 from umg.prints.foreground import find_foreground
 from umg.prints.patches import Patcher, Poses
+from umg.runtime import Runtime
 from umg.settings import validated
-from umg.training.runtime import Runtime
 
 BACKBONES = {
     "cnn": Backbone(name="resnet50.a1_in1k", layers=(1, 2, 3), last_blocks=1),

@@ -22,7 +22,7 @@ from umg.errors import UmgError
 from umg.prints.foreground import Mask, find_foreground
 from umg.prints.patches import cut_patches
 from umg.prints.reading import Grey, UnreadableImageError, pixel_digest
-from umg.training.runtime import Runtime
+from umg.runtime import Runtime
 
 
 class Finger(NamedTuple):

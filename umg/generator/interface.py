@@ -1,0 +1,70 @@
+"""What an experiment needs of a generator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from umg.data.pairs import Pairs
+from umg.data.store import Indices, PatchSet
+from umg.generator.settings import SynthesisSettings
+from umg.prints.reading import Grey
+from umg.runtime import Runtime
+
+Alphas = NDArray[np.float64]
+Levels = NDArray[Any]  # grey levels of shape (n, 96, 96), which need not be rounded or clipped
+
+
+@dataclass(frozen=True)
+class Order:
+    """For each patch that is to be made: its content, its style and its alpha."""
+
+    pairs: Pairs
+    content: Indices
+    style: Indices
+    alphas: Alphas
+
+
+class Generator(ABC):
+    """Gives patches the look of others. Only `restyle` is required."""
+
+    shared = False  # one copy is fitted for lives and spoofs together, instead of one for each
+    batch_size = 64  # patches that are restyled at once
+    unused_settings: frozenset[str] = frozenset()  # changing these keeps a cached `fit`
+    key = ""  # a hash of its settings and its code, which the experiment fills in
+
+    @abstractmethod
+    def restyle(self, content: Grey, style: Grey, alphas: Alphas, seed: int) -> Levels:
+        """Each content patch in the look of its style patch. An alpha of 0 changes nothing."""
+
+    def fit(self, pairs: list[Pairs], runtime: Runtime, file: Path) -> None:  # noqa: B027
+        """Learn from `pairs`, and write what `load` needs to `file`, without pickle."""
+
+    def load(self, file: Path, settings: SynthesisSettings, runtime: Runtime) -> None:  # noqa: B027
+        """Get ready to restyle, from the file that `fit` wrote, if it wrote one."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise now, before any work, for what would make `fit` fail, such as missing weights."""
+
+    def sensor_pairs(self, source: PatchSet, target: PatchSet) -> Pairs:
+        """What it learns from, in order to restyle `source` as `target`."""
+        return Pairs(source, target)
+
+    def probe(self, content: Grey, style: Grey, alphas: Alphas) -> Levels:
+        """The output that shows whether it has collapsed."""
+        return self.restyle(content, style, alphas, 0)
+
+    def restyle_all(self, order: Order, done: int, seed: int) -> Iterator[Levels]:
+        """The patches after the first `done`, in batches that do not depend on where it began."""
+        for first in range(done, len(order.content), self.batch_size):
+            batch = slice(first, first + self.batch_size)
+            yield self.restyle(
+                order.pairs.content.read(order.content[batch]),
+                order.pairs.style.read(order.style[batch]),
+                order.alphas[batch],
+                hash((seed, first)) % 2**32,
+            )
