@@ -14,15 +14,15 @@ import numpy as np
 
 from umg.data.samples import LABELS
 from umg.metrics.rates import Counts, Floats, Trials
-from umg.metrics.results import Grid, Result
+from umg.metrics.results import INCOMPLETE, Grid, Result
 from umg.metrics.scores import ScoreTable
 from umg.parallel import progress
-from umg.report.tables import rate
 
 LEVEL = 0.95
 MOST_RESAMPLES, FEWEST_RESAMPLES = 1000, 200
 SCORE_BUDGET = 2 * 10**8  # scores times resamples; larger inputs get fewer resamples
 TDR, ACE, EER = range(3)
+NOT_PAIRED = "not paired"
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Estimate:
         return float(low), float(high)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Test:
     trials: Trials
     threshold: float
@@ -79,24 +79,19 @@ class Bootstrap:
 
     def estimate(self, row: str | None, arm: str) -> Estimate | str:
         """A row's rates, averaged over seeds, or with None the rows' mean; else why not."""
-        if row is None:
-            found = [self.estimate(name, arm) for name in self.grid.rows]
-            rows = [one for one in found if isinstance(one, Estimate)]
-            if len(rows) < len(found):
-                return "incomplete"
-            weights = self.grid.weights(arm)
-            return Estimate(
-                np.average([one.value for one in rows], axis=0, weights=weights),
-                np.average([one.resamples for one in rows], axis=0, weights=weights),
-            )
-        means = []
-        for measure in (self.grid.tdr, rate("ace"), rate("eer")):
-            if isinstance(values := self.grid.values(row, arm, measure), str):
-                return values
-            means.append(fmean(values))
-        resamples = [self._resamples[id(test)] for test in self._tests[row, arm]]
-        nothing = np.full((self.count, 3), np.nan)
-        return Estimate(np.array(means), np.mean(resamples or [nothing], axis=0))
+        values = []
+        for measure in (self.grid.tdr, "ace", "eer"):
+            if isinstance(found := self.grid.values(row, arm, measure), str):
+                return INCOMPLETE if row is None else found
+            values.append(found)
+        if row is not None:
+            return Estimate(np.array([fmean(one) for one in values]), self._resampled(row, arm))
+        resamples = [self._resampled(name, arm) for name in self.grid.rows]
+        weights = self.grid.weights(arm)
+        return Estimate(
+            np.average(np.transpose(values), axis=0, weights=weights),
+            np.average(resamples, axis=0, weights=weights),
+        )
 
     def difference(self, row: str | None, arm: str, baseline: str) -> Estimate | str:
         ours, theirs = self.estimate(row, arm), self.estimate(row, baseline)
@@ -104,7 +99,11 @@ class Bootstrap:
             return ours if isinstance(ours, str) else str(theirs)
         rows = self.grid.rows if row is None else [row]
         paired = all(self._subjects(name, arm) == self._subjects(name, baseline) for name in rows)
-        return ours - theirs if paired else "not paired"
+        return ours - theirs if paired else NOT_PAIRED
+
+    def _resampled(self, row: str, arm: str) -> Floats:
+        resamples = [self._resamples[test] for test in self._tests[row, arm]]
+        return np.mean(resamples, axis=0) if resamples else np.full((self.count, 3), np.nan)
 
     def _subjects(self, row: str, arm: str) -> set[tuple[bytes, bytes]]:
         return {
@@ -124,9 +123,9 @@ class Bootstrap:
         lives, spoofs = (
             units[rows][table.score[rows].argsort()] for rows in map(table.scored, LABELS)
         )
-        return _Test(table.trials(), (result.metrics or {})["threshold"], lives, spoofs)
+        return _Test(table.trials(), result.measures["threshold"], lives, spoofs)
 
-    def _resample(self, tests: list[_Test]) -> dict[int, Floats]:
+    def _resample(self, tests: list[_Test]) -> dict[_Test, Floats]:
         # Subjects with lives are drawn apart from those with spoofs alone, so that their number,
         # which decides the threshold at an FDR, is the same in every resample.
         has_lives = np.zeros(len(self._units), bool)
@@ -135,12 +134,12 @@ class Bootstrap:
         strata = [members for x in (has_lives, ~has_lives) if len(members := np.flatnonzero(x))]
         # One subject would give an interval of no width.
         varied = [test for test in tests if np.ptp(test.lives) and np.ptp(test.spoofs)]
-        rates = {id(test): np.full((self.count, 3), np.nan) for test in tests}
+        rates = {test: np.full((self.count, 3), np.nan) for test in tests}
         rng, drawn = np.random.default_rng(self.seed), np.zeros(len(has_lives), np.int64)
         for number in progress("Resampling", self.count, "draw", range(self.count)):
             for members in strata:
                 size = len(members)
                 drawn[members] = np.bincount(rng.integers(size, size=size), minlength=size)
             for test in varied:
-                rates[id(test)][number] = test.rates(drawn, self.grid.fdr)
+                rates[test][number] = test.rates(drawn, self.grid.fdr)
         return rates

@@ -167,14 +167,11 @@ def allowed_errors(rate: float, count: int) -> int:
     return math.floor(rate * count + 1e-9)  # 0.29 * 100 is just under 29 in binary
 
 
-def weighted_mean_and_deviation(values: ArrayLike, weights: ArrayLike) -> tuple[float, float]:
-    """The deviation is the weighted population one: sqrt(sum w (x - mean)^2 / sum w)."""
-    x, w = np.asarray(values, np.float64), np.asarray(weights, np.float64)
+def mean_and_deviation(values: ArrayLike, weights: ArrayLike | None = None) -> tuple[float, float]:
+    """The sample deviation (NaN for one value), or with weights the population one."""
+    x = np.asarray(values, np.float64)
+    if weights is None:
+        return float(x.mean()), float(x.std(ddof=1)) if len(x) > 1 else math.nan
+    w = np.asarray(weights, np.float64)
     mean = np.average(x, weights=w)
     return float(mean), float(np.sqrt(np.average((x - mean) ** 2, weights=w)))
-
-
-def mean_and_deviation(values: ArrayLike) -> tuple[float, float]:
-    """The deviation is the sample one, as in the paper's Tables IV and V; NaN for one value."""
-    x = np.asarray(values, np.float64)
-    return float(x.mean()), float(x.std(ddof=1)) if len(x) > 1 else math.nan

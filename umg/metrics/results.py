@@ -1,158 +1,176 @@
-"""A job's result, and the grid of rows, arms and seeds that several of them form."""
+"""Jobs' results, the one frame that holds their figures, and the grid that they form."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from umg.data.samples import LABELS
-from umg.metrics.rates import THRESHOLD
+import pandas as pd
+
 from umg.metrics.scores import ScoreTable
-from umg.metrics.summary import FDRS, Summary, non_responses
+from umg.metrics.summary import Summary
+from umg.runs.record import Arm, RunRecord, arm_label
 
-Measure = Callable[[Summary], float]
-
-SCORE_FILE = "score_file"  # stands for the protocol, which such a file does not state
-NOT_APPLICABLE = "n/a"
-TITLES = {
-    "leave_one_out": ("Leave one material out", "Unknown material"),
-    "official": ("Official split", "Sensor"),
-    "holdout": ("Held-out subjects", "Sensor"),
-    "cross_sensor": ("Cross-sensor", "Source to target"),
-    "swap": ("Mean of both directions of the swap", "Sensor"),
-    SCORE_FILE: ("Score files", "Test set"),
-}
+FINISHED, INCOMPLETE, NOT_APPLICABLE = "finished", "incomplete", "n/a"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Result:
-    description: Mapping[str, Any]
-    arm: str
+    record: RunRecord
     metrics: Summary | None  # None if the job did not finish
-    # The rest is filled in when a result is loaded from disk.
-    problem: str = "failed"  # stands in the tables in place of its rates
+    problem: str = "failed"  # its status in that case
     reason: str = ""
     folder: Path | None = None
-    scores: tuple[ScoreTable, ...] = field(default=(), repr=False, compare=False)  # two in a swap
+    scores: tuple[ScoreTable, ...] = field(default=(), repr=False)  # two in a swap
     known_materials: frozenset[str] = frozenset()
-    threshold_note: str = f"ACE is at the fixed threshold {THRESHOLD}."
+    config: Mapping[str, Any] = field(default_factory=dict, repr=False)  # empty if it never began
+    fdr: float | None = None  # in place of the protocol's usual one
+    # A score file has no settings, and states its own name and threshold.
+    name: str = ""
+    threshold_note: str = ""
     notes: tuple[str, ...] = ()
 
     @property
     def row(self) -> str:
-        return row_name(self.description)
+        return self.record.row
 
     @property
-    def pooled_arm(self) -> str:
+    def arm(self) -> str:
+        return self.name or arm_label(self.record.arm)
+
+    @property
+    def pooled_settings(self) -> Arm:
         """The arm that it shares with its other seeds."""
-        return re.sub(r"(^| )seed=\S+", "", self.arm).strip()
+        return {key: value for key, value in self.record.arm.items() if key != "seed"}
+
+    @cached_property
+    def pooled_arm(self) -> str:
+        return self.name or arm_label(self.pooled_settings)
+
+    @cached_property
+    def measures(self) -> dict[str, float]:
+        """The numbers of metrics.json by their dotted keys, and each class's non-responses."""
+        metrics = self.metrics or {}
+        totals = {
+            f"non_responses.{label}": sum(counts.values())
+            for label, counts in metrics.get("non_responses", {}).items()
+        }
+        return totals | {
+            key: float(value)
+            for key, value in leaves(metrics)
+            if isinstance(value, int | float)
+            and key not in ("format", *RunRecord.model_fields)
+            and "details." not in key
+        }
 
     @property
     def tested(self) -> bool:
-        return "ace" in (self.metrics or {})
+        return "ace" in self.measures
 
     @cached_property
     def tests(self) -> tuple[ScoreTable, ...]:
         return tuple(table.part("test") for table in self.scores) if self.tested else ()
 
-    def flat(self) -> dict[str, object]:
-        """One line of table.csv."""
-        metrics = self.metrics or {}
-        return {
-            **self.description,
-            "arm": self.arm,
-            "status": "finished" if self.metrics else self.problem,
-            **{name: metrics.get(name) for name in ("ace", "flr", "ffr", "eer")},
-            **{f"tdr_at_fdr_{f}": metrics.get("tdr_at_fdr", {}).get(str(f)) for f in FDRS},
-            **{f"{label}_images": metrics.get("images", {}).get(label) for label in LABELS},
-            **{f"{label}_non_responses": non_responses(metrics, label) for label in LABELS},
-        }
+
+def results_frame(results: Sequence[Result]) -> pd.DataFrame:
+    """A line for each job and measure. A job that did not finish has one line, without either."""
+    jobs = pd.DataFrame(
+        {"job": job, **result.record.model_dump(), "arm": result.pooled_arm, "row": result.row}
+        | {"status": FINISHED if result.metrics else result.problem}
+        for job, result in enumerate(results)
+    )
+    values = pd.DataFrame(
+        [(job, *item) for job, result in enumerate(results) for item in result.measures.items()],
+        columns=["job", "measure", "value"],
+    )
+    return jobs.merge(values.astype({"job": int, "value": float}), on="job", how="left")
+
+
+def by_job(frame: pd.DataFrame) -> pd.DataFrame:
+    """A `results_frame` with a line for each job, and a column for each measure."""
+    values = frame.dropna(subset="measure").pivot(index="job", columns="measure", values="value")
+    jobs = frame.drop(columns=["measure", "value"]).drop_duplicates("job")
+    return jobs.set_index("job").join(values)
 
 
 class Grid:
-    """Results on one data set under one protocol: folds or sensors down, arms across."""
+    """Results on one data set under one protocol: folds or sensors down, arms across.
+
+    Where a method takes a row, None stands for the rows together.
+    """
 
     def __init__(self, results: Sequence[Result]) -> None:
-        self.results = list(results)
-        self.about = results[0].description
-        self.protocol: str = self.about["protocol"]
-        self.weighted = self.protocol == "leave_one_out"
-        self.fdr: float = self.about.get("fdr") or (0.002 if self.weighted else 0.01)
+        self.results, self.record = list(results), results[0].record
+        self.frame = results_frame(results)
+        self.tested = any(result.tested for result in results)
+        self.weighted = self.record.protocol == "leave_one_out"
+        self.fdr = results[0].fdr or (0.002 if self.weighted else 0.01)
+        self.tdr = f"tdr_at_fdr.{self.fdr}"
         self.rows = list(dict.fromkeys(result.row for result in results))
         # The baseline comes first, and the other arms are compared with it.
-        ordered = sorted(results, key=lambda result: result.description["generator"] == "umg")
+        ordered = sorted(results, key=lambda result: result.record.has_generator)
         self.arms = list(dict.fromkeys(result.pooled_arm for result in ordered))
-        self.row_heading = TITLES[self.protocol][1]
-        self.mean_heading = "Weighted mean" if self.weighted else "Mean"
-        self.tdr_heading = f"TDR % at FDR {percent(self.fdr)}"
 
-    @property
-    def origin(self) -> str:
-        data, dataset = self.about["data"], self.about["dataset"]
-        return data if dataset in ("simulated", "") else f"{data} ({dataset})"
-
-    @property
-    def name(self) -> str:
-        sensor = self.weighted and self.about["sensor"]
-        return TITLES[self.protocol][0] + (f", sensor {sensor}" if sensor else "")
-
-    def title(self, subject: str = "") -> str:
-        return f"{self.name}{': ' * bool(subject)}{subject}. Data: {self.origin}."
+        jobs = by_job(self.frame)
+        seeds = jobs[["arm", "seed"]].drop_duplicates()
+        self.seeds = seeds["arm"].value_counts()  # how many each arm has
+        expected = pd.DataFrame({"row": self.rows}).merge(seeds, how="cross")
+        found = expected.merge(jobs.drop_duplicates(list(expected), keep="last"), how="left")
+        self._cells = dict(iter(found.fillna({"status": "missing"}).groupby(["row", "arm"])))
 
     def select(self, row: str | None = None, arm: str | None = None) -> list[Result]:
         return [r for r in self.results if row in (None, r.row) and arm in (None, r.pooled_arm)]
 
-    def seeds(self, arm: str) -> list[int]:
-        return list(dict.fromkeys(result.description["seed"] for result in self.select(arm=arm)))
+    def measure(self, name: str, row: str | None = None) -> "pd.Series[float]":
+        """By job, for the jobs that have it."""
+        lines = self.frame[self.frame["measure"] == name].set_index("job")
+        return lines["value"] if row is None else lines.loc[lines["row"] == row, "value"]
 
-    def values(self, row: str, arm: str, measure: Measure) -> list[float] | str:
-        """The measure under each of the arm's seeds, or why it cannot be given."""
-        found = {result.description["seed"]: result for result in self.select(row, arm)}
-        seeds, values, problems = self.seeds(arm), [], []
-        for seed in seeds:
-            if (result := found.get(seed)) is None or result.metrics is None:
-                problems.append(result.problem if result else "missing")
-                continue
-            try:
-                values.append(measure(result.metrics))
-            except KeyError:
-                return NOT_APPLICABLE
+    def keys_below(self, name: str, row: str | None = None) -> list[str]:
+        """Such as the species below `iso.apcer`."""
+        keys = {key for result in self.select(row) for key in result.measures}
+        return sorted(key.removeprefix(f"{name}.") for key in keys if key.startswith(f"{name}."))
+
+    def values(self, row: str | None, arm: str, measure: str) -> list[float] | str:
+        """The measure under each seed, or each row's mean of those; else why it is not given."""
+        if row is None:
+            found = [self.values(name, arm, measure) for name in self.rows]
+            if reasons := {values for values in found if isinstance(values, str)}:
+                return NOT_APPLICABLE if reasons == {NOT_APPLICABLE} else INCOMPLETE
+            return [fmean(values) for values in found if not isinstance(values, str)]
+        jobs = self._cells[row, arm]
+        values = jobs[measure].dropna().tolist() if measure in jobs else []
+        problems = [status for status in jobs["status"] if status != FINISHED]
+        if len(values) + len(problems) < len(jobs):
+            return NOT_APPLICABLE
         if problems and values:
-            return f"{len(problems)}/{len(seeds)} {problems[0]}"
+            return f"{len(problems)}/{len(jobs)} {problems[0]}"
         return problems[0] if problems else values
 
-    def weights(self, arm: str) -> list[float]:
-        """Each row's share in the mean of a complete arm: under leave-one-out, its spoofs."""
+    def weights(self, arm: str) -> list[float] | None:
+        """Under leave-one-out, each row's share in a complete arm's mean: its scored spoofs."""
         if not self.weighted:
-            return [1.0] * len(self.rows)
-        firsts = [self.select(row, arm)[0].metrics or {} for row in self.rows]
-        return [one["images"]["spoof"] - non_responses(one, "spoof") for one in firsts]
-
-    def tdr(self, metrics: Summary) -> float:
-        return metrics["tdr_at_fdr"][str(self.fdr)]
+            return None
+        cells = [self._cells[row, arm] for row in self.rows]
+        return [(jobs["images.spoof"] - jobs["non_responses.spoof"]).iloc[0] for jobs in cells]
 
 
 def grids(results: Sequence[Result]) -> list[Grid]:
     kinds: dict[tuple[object, ...], list[Result]] = {}
     for result in results:
-        about = result.description
-        sensor = about["sensor"] if about["protocol"] == "leave_one_out" else ""
-        kind = (about["data"], about["dataset"], about["protocol"], about["split_by"], sensor)
+        record = result.record
+        sensor = record.sensor if record.protocol == "leave_one_out" else ""
+        kind = (record.data, record.dataset, record.protocol, record.split_by, sensor)
         kinds.setdefault(kind, []).append(result)
     return [Grid(members) for members in kinds.values()]
 
 
-def row_name(description: Mapping[str, Any]) -> str:
-    if description["target_sensor"]:
-        return f"{description['sensor'] or 'source'} to {description['target_sensor']}"
-    return description["held_out"] or description["sensor"] or "all images"
-
-
-def percent(rate: float) -> str:
-    return f"{100 * rate:g}%"
-
-
-def joined(*names: str) -> str:
-    return ", ".join(filter(None, names))
+def leaves(node: object, key: str = "") -> Iterator[tuple[str, object]]:
+    """The values in nested mappings and lists, with their dotted keys."""
+    if isinstance(node, dict | list):
+        for name, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from leaves(child, f"{key}.{name}" if key else str(name))
+    else:
+        yield key, node

@@ -68,10 +68,6 @@ def average_directions(directions: Sequence[Summary]) -> Summary:
     return mean
 
 
-def non_responses(metrics: Summary, label: str) -> int:
-    return sum(metrics.get("non_responses", {}).get(label, {}).values())
-
-
 def _average_where_present(parts: Sequence[Summary]) -> Summary:
     names = sorted({name for part in parts for name in part})
     return {name: average([part[name] for part in parts if name in part]) for name in names}

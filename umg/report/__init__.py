@@ -1,5 +1,6 @@
 """Reports on runs, sweeps and score files. Nothing here imports torch."""
 
+from umg.metrics.results import results_frame
 from umg.report.contents import report_tables
 from umg.report.figures import det_figure, interval_figure, roc_figure, tsne_figure
 from umg.report.formats import as_html, as_latex, as_markdown
@@ -14,6 +15,7 @@ __all__ = [
     "interval_figure",
     "load_results",
     "report_tables",
+    "results_frame",
     "roc_figure",
     "tsne_figure",
     "write_report",

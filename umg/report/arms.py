@@ -1,121 +1,105 @@
-"""Labels that tell arms apart, across inputs too, without giving away a path."""
+"""Arms that tell runs apart, across inputs too, without giving away a path."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-import yaml
+import pandas as pd
 
-from umg.metrics.results import Result, grids
-from umg.runs.folder import RunFolder
+from umg.metrics.results import Grid, Result, grids, leaves
+from umg.runs.privacy import names_a_path
+from umg.runs.record import Arm
 
-Settings = dict[str, str]
-Kind = tuple[object, ...]
-
-DESCRIBED = ("generator", "detector", "recipe", "alpha", "lambda_c", "lambda_s")
-SECTIONS = ("detector", "patches", "generator", "synthesis", "augment", "data")
-OTHERS = ("seed", "split_seed", "split_by", "protocol", "init_from", "trainer", "arm", "calibrate")
-TOP_KEYS = "|".join([*DESCRIBED, *SECTIONS, *OTHERS])
-# Only these words begin a setting, since a path may itself hold a space and an equals sign.
-SETTING = re.compile(rf"(?:^| )(?=(?:{TOP_KEYS})(?:\.[\w.]+)?=)")
-PATH_KEY = re.compile(r"(roots?\b.*|init_from|weights|prints|folder|dir|file|pattern)$")
-PATH_VALUE = re.compile(r"[/\\~]|\.(csv|pth?|ckpt|bin|safetensors)\b")
+RECORDED = ("generator", "detector", "recipe", "alpha", "lambda_c", "lambda_s")
+SECTIONS = (
+    *("detector", "patches", "generator", "synthesis", "augment", "data"),
+    *("split_seed", "init_from", "calibrate", "trainer", "callbacks"),
+)
+# A run adds keys to these at will. Elsewhere, a key that it lacks is of another class or release.
+OPEN = ("trainer.", "callbacks.", "detector.optimizer.", "detector.loss.", "detector.scheduler.")
+# Arguments of the trainer and its callbacks that say where and how visibly it works.
+INCIDENTAL = frozenset(
+    {"accelerator", "devices", "num_nodes", "strategy", "workers", "compile", "checkpoint_seconds"}
+    | {"default_root_dir", "dirpath", "filename", "profiler", "verbose", "log_every_n_steps"}
+    | {"enable_progress_bar", "enable_model_summary"}
+)
 
 
 def name_arms(inputs: Sequence[Sequence[Result]], private: bool) -> list[Result]:
-    results = [result for listed in inputs for result in listed]
-    source = {id(result): number for number, listed in enumerate(inputs, 1) for result in listed}
-    arms = {id(result): parse_arm(result.arm) for result in results if result.folder}
-    for grid in grids([result for result in results if result.folder]):
-        # One folder may hold several sweeps, whose labels need not tell their runs apart.
-        kinds = _kinds(grid.results, source)
-        mixed = len(set(kinds.values())) > len(grid.arms)
-        if mixed or len({source[id(result)] for result in grid.results}) > 1:
-            arms |= _across_inputs(grid.results, source, kinds)
-    hidden: dict[str, int] = {}
+    source = {result: number for number, listed in enumerate(inputs, 1) for result in listed}
+    arms = {result: result.record.arm for result in source}
+    for grid in grids([result for result in source if result.folder]):
+        arms |= _separating_arms(grid, source)
+    hidden: dict[str, str] = {}
 
-    def word(key: str, value: str) -> str:
-        is_path = PATH_KEY.search(key) or PATH_VALUE.search(value)
-        if is_path and not private and value not in ("null", "None", "baseline"):
-            value = f"#{hidden.setdefault(value, len(hidden) + 1)}"
-        return f"{key}={value}"
+    def shown(key: str, value: str) -> str:
+        is_hidden = not private and names_a_path(key, value)
+        return hidden.setdefault(value, f"#{len(hidden) + 1}") if is_hidden else value
 
+    named = ({key: shown(key, value) for key, value in arm.items()} for arm in arms.values())
     return [
-        replace(one, arm=" ".join(word(*item) for item in arms[id(one)].items()))
-        if one.folder
-        else one
-        for one in results
+        replace(result, record=result.record.model_copy(update={"arm": arm}))
+        for result, arm in zip(arms, named, strict=True)
     ]
 
 
-def parse_arm(arm: str) -> Settings:
-    return {key: value for key, _, value in (x.partition("=") for x in SETTING.split(arm) if x)}
-
-
-def read_config(result: Result) -> dict[str, Any]:
-    """The run's configuration, or nothing if it has none."""
-    try:
-        return RunFolder(result.folder).config if result.folder else {}
-    except (OSError, yaml.YAMLError):
+def _separating_arms(grid: Grid, source: Mapping[Result, int]) -> dict[Result, Arm]:
+    """The fewest settings that separate the runs, so that equal ones share an arm."""
+    trainings = _trainings(grid.results, source)
+    # One folder may hold several sweeps, whose own arms need not tell their runs apart.
+    is_mixed = len(set(trainings.values())) > len(grid.arms)
+    if not is_mixed and len({source[result] for result in grid.results}) == 1:
         return {}
+    settings = pd.DataFrame([_settings(first) for first in trainings.values()])
+    # A configuration also holds the keys of generators that it does not use.
+    for key in settings.filter(regex=r"^generator\.").columns:
+        varies = settings.groupby("generator")[key].transform("nunique") > 1
+        settings[key] = settings[key].where(varies)
+    chosen = _separating_keys(settings, [])
+    began = settings[[bool(first.config) for first in trainings.values()]]
+    added = {key: "None" for key in settings.columns if key.startswith(OPEN)}
+    chosen = _separating_keys(began[list(dict.fromkeys([*chosen, *added]))].fillna(added), chosen)
+
+    arms: dict[Result, Arm] = {}
+    for result, (_, line) in zip(trainings, settings[chosen].iterrows(), strict=True):
+        arms[result] = dict(line.dropna()) or {key: added[key] for key in chosen if key in added}
+        if grid.frame["seed"].nunique() > 1:
+            arms[result]["seed"] = str(result.record.seed)
+    if len({(result.row, *arm.items()) for result, arm in arms.items()}) < len(arms):
+        return {result: arm | {"input": str(source[result])} for result, arm in arms.items()}
+    return arms
 
 
-def _kinds(results: Sequence[Result], source: Mapping[int, int]) -> dict[int, Kind]:
-    """Equal for the folds and seeds of one training, and for those of its jobs that never began."""
-    kinds: dict[int, Kind] = {}
-    usual: dict[Kind, Kind] = {}
+def _separating_keys(settings: pd.DataFrame, chosen: list[str]) -> list[str]:
+    """`chosen`, and each further key that varies among runs which agree in those before it."""
+    for key in settings.columns[settings.nunique() > 1]:
+        if not chosen or settings.groupby(chosen, dropna=False)[key].nunique().max() > 1:
+            chosen = [*chosen, key]
+    return chosen
+
+
+def _trainings(results: Sequence[Result], source: Mapping[Result, int]) -> dict[Result, Result]:
+    """For each job, the first of the folds and seeds that train as it does."""
+    firsts: dict[object, Result] = {}
+    found = {}
     for result in sorted(results, key=lambda one: one.metrics is None):
-        label = source[id(result)], result.pooled_arm, *map(result.description.get, DESCRIBED)
-        settings = tuple(item for item in _settings(result).items() if item[0] != "init_from")
-        usual.setdefault(label, settings)
-        kinds[id(result)] = label, settings if result.metrics else usual[label]
-    return kinds
+        planned = source[result], result.pooled_arm, *(getattr(result.record, x) for x in RECORDED)
+        # init_from differs from fold to fold, and a job that never began has no configuration.
+        settings = [item for item in _settings(result).items() if item[0] != "init_from"]
+        usual = firsts.setdefault(planned, result)
+        found[result] = firsts.setdefault((planned, *settings), result) if result.metrics else usual
+    return found
 
 
-def _across_inputs(
-    results: Sequence[Result], source: Mapping[int, int], kinds: Mapping[int, Kind]
-) -> dict[int, Settings]:
-    """Label by the fewest settings that separate the runs, so that equal ones share an arm."""
-    settings: dict[Kind, Settings] = {}
-    for result in sorted(results, key=lambda one: one.metrics is None):
-        if (kind := kinds[id(result)]) not in settings:
-            settings[kind] = _settings(result)
-    chosen: list[str] = []
-    for key in dict.fromkeys([*DESCRIBED, *(key for one in settings.values() for key in one)]):
-        values: dict[tuple[str | None, ...], set[str]] = {}
-        for one in settings.values():
-            if key in one:
-                values.setdefault(tuple(map(one.get, chosen)), set()).add(one[key])
-        if any(len(found) > 1 for found in values.values()):
-            chosen.append(key)
-    several_seeds = len({result.description["seed"] for result in results}) > 1
-    labels = {}
-    for result in results:
-        one = settings[kinds[id(result)]]
-        labels[id(result)] = {key: one[key] for key in chosen if key in one}
-        if several_seeds:
-            labels[id(result)]["seed"] = str(result.description["seed"])
-    if max(Counter((one.row, str(labels[id(one)])) for one in results).values()) > 1:
-        for result in results:
-            labels[id(result)]["input"] = str(source[id(result)])
-    return labels
-
-
-def _settings(result: Result) -> Settings:
-    config, about = read_config(result), result.description
-    unused = ("generator", "synthesis") if about["generator"] == "none" else ()
-    found = {key: str(about[key]) for key in DESCRIBED if about[key] is not None}
-    for section in (*SECTIONS, "split_seed", "init_from", "calibrate"):
-        if section in config and section not in unused:
-            found = found | {k: v for k, v in _leaves(section, config[section]) if k not in found}
-    return found | {k: v for k, v in parse_arm(result.pooled_arm).items() if k not in found}
-
-
-def _leaves(key: str, node: object) -> Iterator[tuple[str, str]]:
-    if isinstance(node, dict | list):
-        for name, child in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from _leaves(f"{key}.{name}", child)
-    else:
-        yield key, str(node)
+def _settings(result: Result) -> Arm:
+    record, found = result.record, Arm()
+    unused = () if record.has_generator else ("generator", "synthesis")
+    recorded = [(key, value) for key in RECORDED if (value := getattr(record, key)) is not None]
+    config = {key: result.config[key] for key in SECTIONS if key in result.config.keys() - unused}
+    configured = [
+        (key, value)
+        for key, value in leaves(config)
+        if not (key.startswith(("trainer.", "callbacks.")) and INCIDENTAL & set(key.split(".")))
+    ]
+    for key, value in (*recorded, *configured, *result.pooled_settings.items()):
+        found.setdefault(key, str(value))
+    return found

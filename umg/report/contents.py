@@ -1,23 +1,30 @@
 """What a report holds, in the order of its page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from umg.metrics.bootstrap import Bootstrap
 from umg.metrics.results import Grid, Result, grids
-from umg.parallel import progress
-from umg.report import detail_tables
+from umg.report import detail_tables as details
 from umg.report.comparisons import interval_chart, sensor_chart, setting_charts
 from umg.report.curves import det_chart, histogram_charts, roc_chart
 from umg.report.drawing import Chart
-from umg.report.embeddings import Cloud, embedding_chart, hardest_runs, project
+from umg.report.embeddings import Cloud, embedding_chart, hardest_clouds
 from umg.report.examples import error_charts, may_show_prints, synthesis_charts
+from umg.report.headings import grid_name, origin
 from umg.report.published import published_tables
 from umg.report.quality_tables import quality_tables
 from umg.report.table import Table
 from umg.report.tables import headline_table
 
 Item = Table | Chart | Cloud | str
+
+RATE_TABLES = (
+    details.rate_table,
+    details.iso_table,
+    details.species_table,
+    details.validation_table,
+)
 
 
 @dataclass(frozen=True)
@@ -30,84 +37,57 @@ class Section:
 
 def sections(results: Sequence[Result], private: bool, tsne_rows: int) -> Iterator[Section]:
     every = grids(results)
-    for prefix, grid in zip(_prefixes(every), every, strict=True):
+    for prefix, grid in _by_prefix(every).items():
         bootstrap = Bootstrap(grid)
-        headline, uncertainty, rates = _tables(grid, bootstrap)
-        parts: dict[str, Sequence[Item | None]] = {"Results": [_run_table(grid), *headline]}
-        if any(result.tested for result in grid.results):
-            charts = [interval_chart(bootstrap), sensor_chart(grid, every)]
-            parts["Results"] = [*parts["Results"], *charts, *setting_charts(bootstrap)]
-            parts["Uncertainty"] = uncertainty
+        parts: dict[str, list[Item | None]] = {k: [*v] for k, v in _tables(bootstrap).items()}
+        if grid.tested:
+            parts["Results"] += [interval_chart(bootstrap), sensor_chart(grid, every)]
+            parts["Results"] += setting_charts(bootstrap)
             parts["Curves"] = [det_chart(grid), roc_chart(grid), *histogram_charts(grid)]
-            parts["All rates"] = rates
-        parts["Embeddings"] = _embeddings(grid, tsne_rows)
-        parts["Synthesis"] = list(synthesis_charts(grid, private))
-        if not may_show_prints(grid, private) and _has_generator(grid):
+            parts["All rates"] = parts.pop("All rates")  # below the curves
+        parts["Embeddings"] = [*_embeddings(grid, tsne_rows)]
+        if may_show_prints(grid, private):
+            parts["Synthesis"] = [*synthesis_charts(grid)]
+        elif any(result.record.has_generator for result in grid.results):
             parts["Synthesis"] = ["The patches come from real prints: --private shows them."]
-        parts["Worst errors"] = list(error_charts(grid, private))
-        filled = {name: [item for item in items if item] for name, items in parts.items()}
-        yield Section(grid.name, grid.origin, prefix, {k: v for k, v in filled.items() if v})
-    if tables := _quality_tables(results):
-        origins = "; ".join(dict.fromkeys(grid.origin for grid in every))
+        parts["Worst errors"] = [*error_charts(grid, private)]
+        filled = {name: list(filter(None, items)) for name, items in parts.items() if any(items)}
+        yield Section(grid_name(grid), origin(grid), prefix, filled)
+    if tables := quality_tables(results):
+        origins = "; ".join(dict.fromkeys(map(origin, every)))
         yield Section("Quality measures", origins, "", {"Tables": list(tables)})
 
 
 def report_tables(results: Sequence[Result]) -> dict[str, Table]:
     """Every table of the report, by the name of its files."""
-    every, named = grids(results), dict[str, Table]()
-    for prefix, grid in zip(_prefixes(every), every, strict=True):
-        headline, uncertainty, rates = _tables(grid, Bootstrap(grid))
-        for table in filter(None, [_run_table(grid), *headline, *uncertainty, *rates]):
-            named[prefix + table.name] = table
-    return named | {table.name: table for table in _quality_tables(results)}
+    return {
+        prefix + table.name: table
+        for prefix, grid in _by_prefix(grids(results)).items()
+        for tables in _tables(Bootstrap(grid)).values()
+        for table in filter(None, tables)
+    } | {table.name: table for table in quality_tables(results)}
 
 
-def _prefixes(every: Sequence[Grid]) -> list[str]:
-    return [f"{at}-{grid.protocol}-" * (len(every) > 1) for at, grid in enumerate(every, 1)]
+def _by_prefix(every: Sequence[Grid]) -> dict[str, Grid]:
+    if len(every) == 1:
+        return {"": every[0]}
+    return {f"{at}-{grid.record.protocol}-": grid for at, grid in enumerate(every, 1)}
 
 
-def _tables(grid: Grid, bootstrap: Bootstrap) -> tuple[list[Table], list[Table], list[Table]]:
-    """The headline, its uncertainty, and the other rates."""
-    headline = [headline_table(grid), *published_tables(grid)]
-    if not any(result.tested for result in grid.results):
-        return headline, [], []
-    uncertainty = [
-        detail_tables.comparison_table(bootstrap),
-        detail_tables.interval_table(bootstrap),
-        detail_tables.seed_table(grid),
-    ]
-    rates = [
-        detail_tables.rate_table(grid),
-        detail_tables.iso_table(grid),
-        detail_tables.species_table(grid),
-        detail_tables.validation_table(grid),
-    ]
-    return headline, list(filter(None, uncertainty)), list(filter(None, rates))
-
-
-def _quality_tables(results: Sequence[Result]) -> list[Table]:
-    tables = enumerate(quality_tables(results), 1)
-    return [replace(table, name=f"quality-{number}") for number, table in tables]
-
-
-def _run_table(grid: Grid) -> Table | None:
-    rows = [[r.row, r.arm, r.problem, r.reason] for r in grid.results if r.metrics is None]
-    title = grid.title(f"{len(rows)} of {len(grid.results)} runs have no result")
-    header = [grid.row_heading, "Arm", "Status", "Reason"]
-    notes = ["Repeat the sweep's command to finish them. A mean that lacks a run is withheld."]
-    return Table(title, header, rows, notes, text_columns=4, name="problems") if rows else None
-
-
-def _has_generator(grid: Grid) -> bool:
-    return any(result.description["generator"] == "umg" for result in grid.results)
+def _tables(bootstrap: Bootstrap) -> dict[str, list[Table | None]]:
+    grid = bootstrap.grid
+    tables = {
+        "Results": [details.problem_table(grid), headline_table(grid), *published_tables(grid)]
+    }
+    if grid.tested:
+        intervals = [details.comparison_table(bootstrap), details.interval_table(bootstrap)]
+        tables["Uncertainty"] = [*intervals, details.seed_table(grid)]
+        tables["All rates"] = [table(grid) for table in RATE_TABLES]
+    return tables
 
 
 def _embeddings(grid: Grid, rows: int) -> list[Item]:
-    runs = hardest_runs(grid, rows)
-    if not runs:
-        return []
-    clouds = list(filter(None, map(project, progress("t-SNE", len(runs), "run", runs))))
-    if not clouds:
+    if not (clouds := hardest_clouds(grid, rows)):
         return []
     which = "These are the rows with the lowest TDR in the first arm; --tsne N shows more."
-    return [embedding_chart(grid, clouds), *clouds, *[which] * (rows < len(grid.rows))]
+    return [embedding_chart(grid, clouds), *clouds, *([which] if rows < len(grid.rows) else [])]

@@ -11,8 +11,9 @@ from scipy.special import ndtri
 
 from umg.data.samples import LABELS, Label
 from umg.metrics.rates import Floats, Roc
-from umg.metrics.results import Grid, Result, joined, percent
+from umg.metrics.results import Grid, Result
 from umg.report.drawing import LIVE, SPOOF, Chart, keys, label_axes, say, sheet, style
+from umg.report.headings import joined, percent, title
 
 STEPS = 400  # a curve keeps one point for each step of this many along an axis
 BINS = 40
@@ -59,7 +60,7 @@ def histogram_charts(grid: Grid) -> Iterator[Chart]:
     for start in range(0, len(cells), PANELS_PER_SHEET):
         shown = cells[start : start + PANELS_PER_SHEET]
         figure, panels = sheet(
-            grid.title("test scores"),
+            title(grid, "test scores"),
             [f"{row}\n{arm}".strip() for row, arm in shown],
             {label: Patch(color=colour, alpha=0.55) for label, colour in colours.items()},
             size=(2.1, 1.2) if len(shown) > 2 else (4.2, 2.4),
@@ -85,7 +86,7 @@ def _histogram(axes: Axes, results: list[Result], colours: Mapping[Label, str]) 
     for label, values in scores.items():
         shares = 100 * np.histogram(values, edges)[0] / len(values)
         axes.stairs(shares, edges, fill=True, color=colours[label], alpha=0.55)
-    threshold = next(result.metrics["threshold"] for result in results if result.metrics)
+    threshold = next(result.measures["threshold"] for result in results if result.metrics)
     axes.axvline(threshold, color="#333333", ls="--", lw=0.8)
     axes.locator_params(nbins=4)
 
@@ -97,7 +98,7 @@ def _absence(results: list[Result]) -> str:
 def _curve_sheet(grid: Grid, subject: str) -> tuple[Figure, list[Axes]]:
     side = {1: 4.6, 2: 4.0, 3: 2.9}.get(len(grid.rows), 2.1)
     columns = 3 if len(grid.rows) in (5, 6, 9) else 4
-    figure, panels = sheet(grid.title(subject), grid.rows, keys(grid.arms), columns, (side, side))
+    figure, panels = sheet(title(grid, subject), grid.rows, keys(grid.arms), columns, (side, side))
     for axes in panels:
         axes.grid(color="#eeeeee", lw=0.6)
     return figure, panels

@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from umg.metrics.rates import Floats
-from umg.metrics.results import Grid, Result, joined
-from umg.report.arms import read_config
+from umg.metrics.results import Grid, Result
+from umg.parallel import progress
 from umg.report.drawing import Chart, sheet
 from umg.report.examples import read_arrays, spread
+from umg.report.headings import joined, title
 
 GROUP_COLOURS = {
     "live": "#0b6b3a",
@@ -40,7 +41,7 @@ class Cloud:
         ]
 
 
-def hardest_runs(grid: Grid, rows: int) -> list[Result]:
+def hardest_clouds(grid: Grid, rows: int) -> list[Cloud]:
     """The first and last arm's runs, on the rows where the first detects the fewest spoofs."""
 
     def tdr(row: str) -> float:
@@ -52,10 +53,13 @@ def hardest_runs(grid: Grid, rows: int) -> list[Result]:
         for row in sorted(grid.rows, key=tdr)[:rows]
         for arm in spread(grid.arms, 2)
     ]
-    return [result for result in chosen if result]
+    runs = list(filter(None, chosen))
+    return (
+        list(filter(None, map(_project, progress("t-SNE", len(runs), "run", runs)))) if runs else []
+    )
 
 
-def project(result: Result) -> Cloud | None:
+def _project(result: Result) -> Cloud | None:
     """None if the run has no embeddings to speak of."""
     arrays = read_arrays(result.folder, "embeddings")
     vectors = arrays.get("vector", np.empty((0, 0))).astype(np.float64)
@@ -76,16 +80,14 @@ def project(result: Result) -> Cloud | None:
     points /= np.maximum(radii, np.quantile(radii, 0.98) or 1)
 
     groups, materials = arrays["group"], arrays["material"]
-    mixed = (read_config(result).get("synthesis") or {}).get("materials") or []
+    mixed = (result.config.get("synthesis") or {}).get("materials") or []
     found = {}
     for group, colour in GROUP_COLOURS.items():
         members = groups == group
         if group == "known spoof":  # Figure 10 tells the materials of a mixture apart
             for material, own_colour in zip(mixed, MATERIAL_COLOURS, strict=False):
-                found[f"{group}: {material}"] = (
-                    own_colour,
-                    points[members & (materials == material)],
-                )
+                own = members & (materials == material)
+                found[f"{group}: {material}"] = own_colour, points[own]
                 members &= materials != material
         found[group] = colour, points[members]
     shown = {name: group for name, group in found.items() if len(group[1])}
@@ -99,7 +101,7 @@ def embedding_chart(grid: Grid, clouds: Sequence[Cloud]) -> Chart:
         for name, (colour, _) in cloud.groups.items()
     }
     figure, panels = sheet(
-        grid.title("3D t-SNE of patch embeddings"),
+        title(grid, "3D t-SNE of patch embeddings"),
         [cloud.title for cloud in clouds],
         legend,
         columns=2,

@@ -16,9 +16,10 @@ from umg.data.names import sensor_dpi
 from umg.data.samples import LABELS
 from umg.errors import UmgError
 from umg.files import read_json
-from umg.metrics.results import Grid, Result, joined
+from umg.metrics.results import Grid, Result
 from umg.prints.reading import Grey, read_print
 from umg.report.drawing import Chart, sheet, wrapped
+from umg.report.headings import joined, title
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +40,11 @@ class Mistake:
 
     @property
     def folder(self) -> Path | None:
-        return self.result.folder and self.result.folder / ("swapped" * self.direction)
+        return self.result.folder and self.result.folder / ("swapped" if self.direction else "")
 
 
 def may_show_prints(grid: Grid, private: bool) -> bool:
-    return private or grid.about["data"] == "simulated"
+    return private or grid.record.data == "simulated"
 
 
 def read_arrays(folder: Path | None, name: str) -> dict[str, NDArray[Any]]:
@@ -74,7 +75,7 @@ def error_charts(grid: Grid, private: bool) -> Iterator[Chart]:
         images = [_image(mistake) if shown else None for mistake in mistakes]
         has_images = any(image is not None for image in images)
         figure, panels = sheet(
-            grid.title(joined("the worst errors", arm)),
+            title(grid, joined("the worst errors", arm)),
             [_describe(mistake, grid, private) for mistake in mistakes],
             {},
             columns=ERRORS_PER_CLASS,
@@ -96,12 +97,10 @@ def error_charts(grid: Grid, private: bool) -> Iterator[Chart]:
         yield Chart("errors", figure, caption)
 
 
-def synthesis_charts(grid: Grid, private: bool) -> Iterator[Chart]:
-    if not may_show_prints(grid, private):
-        return
+def synthesis_charts(grid: Grid) -> Iterator[Chart]:
     firsts: dict[str, Result] = {}
     for result in grid.results:
-        if result.metrics and result.description["generator"] == "umg":
+        if result.metrics and result.record.has_generator:
             firsts.setdefault(result.pooled_arm, result)
     for arm in spread(list(firsts), MOST_ARMS):
         if not (arrays := read_arrays(firsts[arm].folder, "synthesis")):
@@ -109,7 +108,7 @@ def synthesis_charts(grid: Grid, private: bool) -> Iterator[Chart]:
         is_live = arrays["content_kind"] == "live"
         chosen = np.r_[np.flatnonzero(is_live)[:PAIRS], np.flatnonzero(~is_live)[:PAIRS]]
         figure, panels = sheet(
-            grid.title(joined("synthetic patches", firsts[arm].row, arm)),
+            title(grid, joined("synthetic patches", firsts[arm].row, arm)),
             [""] * 3 * len(chosen),
             {},
             columns=len(chosen),
@@ -137,7 +136,7 @@ def _worst(results: list[Result], label: str) -> list[Mistake]:
     found = []
     for result in results:
         for direction, table in enumerate(result.scores):
-            wrong = (table.score >= (result.metrics or {})["threshold"]) == (label == "live")
+            wrong = (table.score >= result.measures["threshold"]) == (label == "live")
             rows = np.flatnonzero(table.scored(label) & wrong & (table.split == "test"))
             worst = rows[np.argsort(-sign * table.score[rows])[:ERRORS_PER_CLASS]]
             found += [Mistake(result, direction, int(row)) for row in worst]

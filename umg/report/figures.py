@@ -9,7 +9,7 @@ from umg.metrics.bootstrap import Bootstrap
 from umg.metrics.results import Grid, Result, grids
 from umg.report.comparisons import interval_chart
 from umg.report.curves import det_chart, roc_chart
-from umg.report.embeddings import embedding_chart, hardest_runs, project
+from umg.report.embeddings import embedding_chart, hardest_clouds
 
 
 def det_figure(results: Sequence[Result]) -> Figure:
@@ -28,7 +28,7 @@ def interval_figure(results: Sequence[Result]) -> Figure:
 def tsne_figure(results: Sequence[Result], rows: int = 1) -> Figure:
     """The first and the last arm, on so many of the hardest rows."""
     grid = _one_grid(results)
-    if not (clouds := list(filter(None, map(project, hardest_runs(grid, rows))))):
+    if not (clouds := hardest_clouds(grid, rows)):
         raise UmgError("These results hold no embeddings: load a run of a patch CNN.")
     return embedding_chart(grid, clouds).figure
 

@@ -40,18 +40,22 @@ def as_html(table: Table) -> str:
     def line(row: list[str], tag: str) -> str:
         cells = []
         for at, text in enumerate(row):
-            kinds = ["text"] * (at < table.text_columns) + ["edge"] * (at in edges)
-            kinds += ["problem"] * bool(PROBLEM.fullmatch(text))
-            attribute = f' class="{" ".join(kinds)}"' * bool(kinds)
+            kinds = {
+                "text": at < table.text_columns,
+                "edge": at in edges,
+                "problem": PROBLEM.fullmatch(text),
+            }
+            classes = " ".join(filter(kinds.get, kinds))
+            attribute = f' class="{classes}"' if classes else ""
             cells.append(f"<{tag}{attribute}>{escape(text)}</{tag}>")
         return f"<tr>{''.join(cells)}</tr>\n"
 
     edges = {columns[0] for group, columns in table.spans() if group}
     above = "".join(
-        f'<th colspan="{len(columns)}" class="{"group edge" * bool(group)}">{escape(group)}</th>'
-        for group, columns in table.spans()
+        f'<th colspan="{len(at)}" class="{"group edge" if group else ""}">{escape(group)}</th>'
+        for group, at in table.spans()
     )
-    head = f"<tr>{above}</tr>" * any(table.groups) + line(table.header, "th")
+    head = (f"<tr>{above}</tr>" if any(table.groups) else "") + line(table.header, "th")
     body, foot = ("".join(line(row, "td") for row in part) for part in _parts(table))
     notes = "".join(f"<li>{escape(note)}</li>" for note in table.notes)
     return (

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,21 +11,19 @@ import yaml
 
 from umg.errors import UmgError, describe
 from umg.files import read_json
-from umg.metrics.results import SCORE_FILE, Result
+from umg.metrics.results import Result
 from umg.metrics.score_files import Direction, read_score_file
 from umg.metrics.scores import read_scores
 from umg.metrics.summary import FDRS, Summary, average_directions, summarise
 from umg.report.arms import name_arms
+from umg.report.headings import SCORE_FILE
 from umg.runs.folder import RunFolder
-from umg.runs.sweep_record import read_planned
+from umg.runs.record import Arm, RunRecord
+from umg.runs.sweep_record import PlannedJob, read_planned
 
 log = logging.getLogger(__name__)
 
-DESCRIPTION = (
-    *("data", "dataset", "counts_as_published", "protocol", "held_out", "sensor", "target_sensor"),
-    *("split_by", "generator", "detector", "recipe", "alpha", "lambda_c", "lambda_s", "seed"),
-)
-UNKNOWN_ORIGIN = "not known to be real or simulated"
+SCORE_FILE_RECORD = RunRecord(data="not known to be real or simulated", protocol=SCORE_FILE)
 DAMAGE = (OSError, ValueError, KeyError, TypeError, yaml.YAMLError)
 
 
@@ -44,84 +42,77 @@ def load_results(
     """
     sources = list(dict.fromkeys(Path(path).expanduser().resolve() for path in paths))
     files = [source for source in sources if not source.is_dir()]
-    _check(files, fdr, threshold, names, described=bool(higher or names or threshold is not None))
-    fdrs = sorted({*FDRS, fdr or FDRS[0]})
-    loaded: list[list[Result]] = []
-    for source in sources:
-        if source in files:
-            number = files.index(source)
-            name = f"file {number + 1}" * (len(files) > 1)
-            if private:
-                name = source.name if len({f.name for f in files}) == len(files) else str(source)
-            name = names[number] if names else name
-            loaded.append([_score_file(source, name, higher, threshold, fdrs)])
-        else:
-            earlier = {result.folder for results in loaded for result in results}
-            loaded.append([one for one in _folder(source, fdrs) if one.folder not in earlier])
-    results = name_arms(loaded, private)
-    if fdr:
-        results = [replace(one, description={**one.description, "fdr": fdr}) for one in results]
-    return results if private else [_without_paths(result) for result in results]
-
-
-def _check(
-    files: Sequence[Path],
-    fdr: float | None,
-    threshold: float | None,
-    names: Sequence[str],
-    described: bool,
-) -> None:
     if fdr is not None and not 0 < fdr < 1:
         raise UmgError(f"--fdr {fdr:g} is not a fraction between 0 and 1: write 0.002 for 0.2%.")
     if threshold is not None and not math.isfinite(threshold):
         raise UmgError(f"--threshold {threshold} is not a finite number: give one such as 0.5.")
+    if not files and (higher or names or threshold is not None):
+        raise UmgError("--higher, --threshold and --name are for score files: leave them out.")
+    file_names = _file_names(files, names, private)
+    fdrs = sorted({*FDRS, fdr or FDRS[0]})
+    loaded: list[list[Result]] = []
+    for source in sources:
+        if source in files:
+            loaded.append([_score_file(source, file_names[source], higher, threshold, fdrs)])
+        else:
+            earlier = {result.folder for results in loaded for result in results}
+            loaded.append([one for one in _folder(source, fdrs) if one.folder not in earlier])
+    results = [replace(result, fdr=fdr) for result in name_arms(loaded, private)]
+    return results if private else [_without_paths(result) for result in results]
+
+
+def _file_names(files: Sequence[Path], names: Sequence[str], private: bool) -> dict[Path, str]:
     for file in files:
         if not file.exists():
             raise UmgError(f"There is no {file}: name a run, a sweep or a score file.")
-    if described and not files:
-        raise UmgError("--higher, --threshold and --name are for score files: leave them out.")
     if names and not len(names) == len(set(names)) == len(files):
         raise UmgError(f"There are {len(files)} score files: give each its own --name, or none.")
+    if names:
+        return dict(zip(files, names, strict=True))
+    if private:
+        differ = len({file.name for file in files}) == len(files)
+        return {file: file.name if differ else str(file) for file in files}
+    return {file: f"file {at}" if len(files) > 1 else "" for at, file in enumerate(files, 1)}
 
 
 def _without_paths(result: Result) -> Result:
     # An error about real data may name a file or a subject in any form.
-    harmless = result.description["data"] == "simulated" and not set(result.reason) & set("/\\")
+    harmless = result.record.data == "simulated" and not set(result.reason) & set("/\\")
     return result if harmless or not result.reason else replace(result, reason="See its run.json.")
 
 
 def _folder(folder: Path, fdrs: Sequence[float]) -> list[Result]:
     try:
         if (folder / "sweep.json").exists():
-            return [_job(folder / job["folder"], job, fdrs) for job in read_planned(folder)]
+            return [_job(folder / job.folder, job, fdrs) for job in read_planned(folder)]
         if (folder / "run.json").exists():
             run = RunFolder(folder)
             if run.record["status"] == "failed":
                 raise UmgError(f"{folder} failed ({run.record['reason']}): mend that, and rerun.")
             if run.record["status"] != "finished":
                 run.require_finished()
-            return [_run(run, "", fdrs)]
+            return [_run(run, {}, fdrs)]
     except DAMAGE as error:
         raise UmgError(f"{folder} is damaged ({describe(error)}): restore or rerun it.") from error
     raise UmgError(f"{folder} holds no run.json or sweep.json: name a run, a sweep or a CSV file.")
 
 
-def _job(folder: Path, job: Mapping[str, Any], fdrs: Sequence[float]) -> Result:
-    lacking = Result({key: job[key] for key in DESCRIPTION}, job["arm"], None, folder=folder)
-    if not (folder / "run.json").exists():
-        return replace(lacking, problem="missing")
+def _job(folder: Path, job: PlannedJob, fdrs: Sequence[float]) -> Result:
+    run, record = RunFolder(folder), RunRecord(**job.model_dump())
+    problem, reason = "missing", ""
     try:
-        run = RunFolder(folder)
-        if run.record["status"] == "finished":
-            return _run(run, job["arm"], fdrs)
-        problem = "failed" if run.record["status"] == "failed" else "unfinished"
-        return replace(lacking, problem=problem, reason=run.record.get("reason", ""))
+        if (folder / "run.json").exists():
+            if run.record["status"] == "finished":
+                return _run(run, job.arm, fdrs)
+            problem = "failed" if run.record["status"] == "failed" else "unfinished"
+            reason = run.record.get("reason", "")
     except (UmgError, *DAMAGE) as error:
         log.warning("%s is damaged: %s", folder, describe(error))
-        return replace(lacking, problem="damaged", reason=describe(error))
+        problem, reason = "damaged", describe(error)
+    return Result(record, None, problem, reason, folder, config=_config(run))
 
 
-def _run(run: RunFolder, arm: str, fdrs: Sequence[float]) -> Result:
+def _run(run: RunFolder, arm: Arm, fdrs: Sequence[float]) -> Result:
     stored = run.metrics
     recorded = stored.get("directions", [stored])
     folders = [run.path, run.path / "swapped"][: len(recorded)]
@@ -134,10 +125,21 @@ def _run(run: RunFolder, arm: str, fdrs: Sequence[float]) -> Result:
     metrics = directions[0]
     if len(directions) > 1:
         metrics = stored | average_directions(directions) | {"directions": directions}
-    description = {key: stored[key] for key in DESCRIPTION}
     return Result(
-        description, arm, metrics, folder=run.path, scores=tables, known_materials=known[0]
+        RunRecord.model_validate(stored | {"arm": arm}),
+        metrics,
+        folder=run.path,
+        scores=tables,
+        known_materials=known[0],
+        config=_config(run),
     )
+
+
+def _config(run: RunFolder) -> dict[str, Any]:
+    try:
+        return run.config or {}
+    except (OSError, yaml.YAMLError):
+        return {}
 
 
 def _refreshed(stored: Summary, fresh: Summary) -> Summary:
@@ -151,12 +153,11 @@ def _score_file(
     file: Path, name: str, higher: Direction | None, threshold: float | None, fdrs: Sequence[float]
 ) -> Result:
     read = read_score_file(file, higher, threshold)
-    about = dict.fromkeys(DESCRIPTION) | {"data": UNKNOWN_ORIGIN, "dataset": "", "seed": 0}
     return Result(
-        about | {"protocol": SCORE_FILE},
-        name,
+        SCORE_FILE_RECORD,
         summarise(read.table, None, read.threshold, fdrs),
         scores=(read.table,),
+        name=name,
         threshold_note=read.threshold_note,
         notes=tuple(f"{name}: {note}" if name else note for note in read.notes),
     )

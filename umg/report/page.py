@@ -26,7 +26,7 @@ def render_page(results: Sequence[Result], sections: Sequence[Section], private:
         total=len(results),
         finished=sum(result.metrics is not None for result in results),
         settings={
-            key: sorted({str(r.description[key]) for r in results if r.folder})
+            key: sorted({str(getattr(r.record, key)) for r in results if r.folder})
             for key in ("detector", "recipe", "seed")
         },
         version=version("umg"),

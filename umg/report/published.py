@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from umg.data.readers.published import PUBLISHED
-from umg.metrics.rates import mean_and_deviation, weighted_mean_and_deviation
-from umg.metrics.results import Grid, Measure
+from umg.metrics.rates import mean_and_deviation
+from umg.metrics.results import Grid
+from umg.report.headings import row_heading, row_names, tdr_heading, title
 from umg.report.table import Table
-from umg.report.tables import TEST_THRESHOLD, column, rate, row_names, spread_notes
+from umg.report.tables import TEST_THRESHOLD, Measures, cell, spread_notes
 
 # Chugh & Jain, as printed. Table III: TDR % at FDR 0.2%, without and with UMG.
 TABLE_III = {
@@ -77,17 +78,14 @@ DEPARTURES = [
 
 
 def published_tables(grid: Grid) -> list[Table]:
-    kind = grid.about["dataset"], grid.protocol
-    if grid.about["data"] != "real" or kind not in PAPER_TABLES:
+    kind = grid.record.dataset, grid.record.protocol
+    if grid.record.data != "real" or kind not in PAPER_TABLES:
         return []
     number, printed = PAPER_TABLES[kind]
-    counts_match = all(result.description["counts_as_published"] for result in grid.results)
-    if not counts_match or not set(grid.rows) <= set(printed):
+    if not grid.frame["counts_as_published"].all() or not set(grid.rows) <= set(printed):
         return []
-    tdr = rate("tdr_at_fdr", "0.002" if grid.weighted else "0.01")
-    measures = {"TDR % at FDR 0.2%": tdr}
-    if not grid.weighted:
-        measures = {"TDR % at FDR 1%": tdr, "ACE %": rate("ace")}
+    fdr = 0.002 if grid.weighted else 0.01
+    measures = {tdr_heading(fdr): f"tdr_at_fdr.{fdr}"} | ({} if grid.weighted else {"ACE %": "ace"})
     tables = [_beside_the_paper(grid, number, printed, measures)]
     if not grid.weighted and set(grid.rows) == set(printed):
         tables.append(_beside_other_methods(grid, measures))
@@ -95,29 +93,32 @@ def published_tables(grid: Grid) -> list[Table]:
 
 
 def _beside_the_paper(
-    grid: Grid, number: str, printed: Mapping[str, Sequence[float]], measures: dict[str, Measure]
+    grid: Grid, number: str, printed: Mapping[str, Sequence[float]], measures: Measures
 ) -> Table:
     theirs = np.array([printed[row] for row in grid.rows])
-    notes = [TEST_THRESHOLD, *spread_notes(grid)]
+    notes, weights = [TEST_THRESHOLD, *spread_notes(grid)], None
     if grid.weighted:
         counts = PUBLISHED["msu_fpad"].counts
         images = {material: count for (*_, material), count in counts.items()}
         weights = [images[row] for row in grid.rows]
-        means = [weighted_mean_and_deviation(values, weights) for values in theirs.T]
         notes.append("The paper prints deviations of 15.21 and 9.43, which its rows do not give.")
     else:
         theirs[:, 1::2] = 100 - theirs[:, 1::2]
-        means = [mean_and_deviation(values) for values in theirs.T]
         notes.append('The paper\'s "ACE" columns hold accuracy; they stand here as 100 minus that.')
-    columns = [column(grid, arm, measure) for arm in grid.arms for measure in measures.values()]
-    for values, (mean, deviation) in zip(theirs.T, means, strict=True):
+    columns = [
+        [cell(grid, row, arm, measure, spread=True) for row in row_names(grid)]
+        for arm in grid.arms
+        for measure in measures.values()
+    ]
+    for values in theirs.T:
+        mean, deviation = mean_and_deviation(values, weights)
         columns.append([*(f"{value:.2f}" for value in values), f"{mean:.2f} ± {deviation:.2f}"])
     notes.append(f"Published means are over the {len(grid.rows)} of {len(printed)} rows shown.")
     arms = [*map(_ours, grid.arms), "Published: Spoof Buster", "Published: with UMG"]
     return Table(
-        grid.title(f"beside Chugh & Jain's Table {number}"),
-        [grid.row_heading, *list(measures) * len(arms)],
-        [[name, *(one[at] for one in columns)] for at, name in enumerate(row_names(grid))],
+        title(grid, f"beside Chugh & Jain's Table {number}"),
+        [row_heading(grid), *list(measures) * len(arms)],
+        [list(line) for line in zip(row_names(grid).values(), *columns, strict=False)],
         notes + _departures(grid),
         ["", *(arm for arm in arms for _ in measures)],
         summary_rows=len(grid.rows) > 1,
@@ -125,20 +126,17 @@ def _beside_the_paper(
     )
 
 
-def _beside_other_methods(grid: Grid, measures: dict[str, Measure]) -> Table:
-    ours = [
-        [_ours(arm), *(column(grid, arm, one, spread=False)[-1] for one in measures.values())]
-        for arm in grid.arms
-    ]
+def _beside_other_methods(grid: Grid, measures: Measures) -> Table:
+    ours = [[_ours(x), *(cell(grid, None, x, m) for m in measures.values())] for x in grid.arms]
     notes = [
         TEST_THRESHOLD,
         "RTK-PAD and CFD-PAD start from ImageNet weights and see the whole image. Their released "
         "code picks its checkpoint and its threshold on the test set; ours picks neither there.",
     ]
     return Table(
-        grid.title("means beside published methods"),
+        title(grid, "means beside published methods"),
         ["Method", *measures],
-        METHODS[grid.protocol] + ours,
+        METHODS[grid.record.protocol] + ours,
         notes + _departures(grid),
         summary_rows=len(ours),
         name="methods",
@@ -150,5 +148,5 @@ def _ours(arm: str) -> str:
 
 
 def _departures(grid: Grid) -> list[str]:
-    recipes = sorted({result.description["recipe"] for result in grid.results} - {"paper"})
+    recipes = sorted(set(grid.frame["recipe"]) - {"paper"})
     return [f"Some runs use recipe={name}, not the paper's." for name in recipes] + DEPARTURES

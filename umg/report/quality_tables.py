@@ -1,16 +1,22 @@
 """The quality paper's Tables 4 and 6 and its Figure 10 (Galbally et al., 2012)."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from umg.data.samples import LABELS
 from umg.files import atomic_path
+from umg.metrics.results import INCOMPLETE, Result, by_job, results_frame
 from umg.metrics.summary import Summary
 from umg.prints.quality import MEASURES
-from umg.report.tables import Result, Table, row_name
+from umg.report.headings import joined
+from umg.report.table import Table
+from umg.report.tables import SPLIT_BY_IMAGE
 
 RATES = ("flr", "ffr", "ace")
 KEPT = "second_direction_with_first_choices"
@@ -22,13 +28,13 @@ def quality_tables(results: Sequence[Result]) -> list[Table]:
     tables = []
     for origin, group in _by_origin(results).items():
         tables.append(_subset_table(group, origin))
-        swaps = [result for result in group if result.description["protocol"] == "swap"]
+        swaps = [result for result in group if result.record.protocol == "swap"]
         for arm in dict.fromkeys(result.arm for result in swaps):
             chosen = [result for result in swaps if result.arm == arm]
             tables.append(_swap_table(chosen, origin, kept=False))
-            if any(KEPT in (result.metrics or {}) for result in chosen):
+            if any(f"{KEPT}.ace" in result.measures for result in chosen):
                 tables.append(_swap_table(chosen, origin, kept=True))
-    return tables
+    return [replace(table, name=f"quality-{number}") for number, table in enumerate(tables, 1)]
 
 
 def draw_subset_curves(results: Sequence[Result], file: Path) -> None:
@@ -64,17 +70,16 @@ def draw_subset_curves(results: Sequence[Result], file: Path) -> None:
 def _by_origin(results: Sequence[Result]) -> dict[str, list[Result]]:
     groups: dict[str, list[Result]] = {}
     for result in results:
-        if result.description["detector"] == "quality":
-            groups.setdefault(result.description["data"], []).append(result)
+        if result.record.detector == "quality":
+            groups.setdefault(result.record.data, []).append(result)
     return groups
 
 
 def _name(result: Result, *extras: str) -> str:
-    about = result.description
-    dataset = about["dataset"] * (about["dataset"] != "simulated")
-    sensor = about["sensor"] if about["held_out"] else ""
-    row = f"without {about['held_out']}" if about["held_out"] else row_name(about)
-    return ", ".join(dict.fromkeys(filter(None, [dataset, sensor, row, *extras, result.arm])))
+    record = result.record
+    dataset = "" if record.dataset == "simulated" else record.dataset
+    where = [record.sensor, f"without {record.held_out}"] if record.held_out else [record.row]
+    return joined(*dict.fromkeys([dataset, *where, *extras, result.arm]))
 
 
 def _selections(result: Result, directions: int) -> Iterator[tuple[str, Summary]]:
@@ -84,9 +89,10 @@ def _selections(result: Result, directions: int) -> Iterator[tuple[str, Summary]
     runs = result.metrics.get("directions", [result.metrics])[:directions]
     for number, run in enumerate(runs, 1):
         details = run["details"]
-        unit = "on patches" * (details["measured_on"] == "patches")
+        unit = "on patches" if details["measured_on"] == "patches" else ""
+        direction = f"direction {number}" if len(runs) > 1 else ""
         for sensor, facts in details["sensors"].items():
-            yield _name(result, sensor, unit, f"direction {number}" * (len(runs) > 1)), facts
+            yield _name(result, sensor, unit, direction), facts
 
 
 def _point(facts: Summary) -> tuple[int, float]:
@@ -99,7 +105,7 @@ def _subset_table(results: Sequence[Result], origin: str) -> Table:
         if result.metrics is None:
             rows.append([_name(result), *[""] * len(MEASURES), "failed"])
         for name, facts in _selections(result, 2):
-            marks = ("x" * (measure in facts["subset"]) for measure in MEASURES)
+            marks = ("x" if measure in facts["subset"] else "" for measure in MEASURES)
             rows.append([name, *marks, f"{_point(facts)[1]:.2f}"])
     return Table(
         f"Chosen quality measures (Galbally et al., Table 4). Data: {origin}.",
@@ -110,23 +116,19 @@ def _subset_table(results: Sequence[Result], origin: str) -> Table:
 
 
 def _swap_table(results: Sequence[Result], origin: str, kept: bool) -> Table:
-    rows, finished, notes = [], [], []
-    for result in results:
-        if result.metrics is None or (kept and KEPT not in result.metrics):
-            rows.append([_name(result), "", "", "", "missing" if result.metrics else "failed"])
-            continue
-        first, second = result.metrics["directions"]
-        pair = (first, result.metrics[KEPT] if kept else second)
-        finished.append([direction[rate] for rate in RATES for direction in pair])
-        rows.append([_name(result), *_cells(finished[-1])])
-        if lost := sum(sum(n.values()) for n in result.metrics["non_responses"].values()):
+    directions = ("directions.0", KEPT if kept else "directions.1")
+    columns = [f"{direction}.{rate}" for rate in RATES for direction in directions]
+    rates = by_job(results_frame(results)).reindex(columns=columns)
+    rows, notes = [], []
+    for result, (_, line) in zip(results, rates.iterrows(), strict=True):
+        rows.append([_name(result), *_cells(list(line), "missing" if result.metrics else "failed")])
+        lost = sum(result.measures.get(f"non_responses.{label}", 0) for label in LABELS)
+        if lost and not line.hasnans:
             notes.append(f"{_name(result)}: {lost} images got no score, and are in no rate.")
-    if len(finished) < len(results):
-        rows.append(["Total", "", "", "", "incomplete"])
-    elif len(results) > 1:
-        rows.append(["Total", *_cells([fmean(column) for column in zip(*finished, strict=True)])])
-    if any(result.description["split_by"] == "image" for result in results):
-        notes.append("Split by image: one person may be on both sides.")
+    if len(results) > 1 or rates.isna().any(axis=None):
+        rows.append(["Total", *_cells([fmean(rates[name]) for name in columns], INCOMPLETE)])
+    if any(result.record.split_by == "image" for result in results):
+        notes.append(SPLIT_BY_IMAGE)
     if kept:
         title = "The paper's variant: direction 1's measures in both directions"
         notes.append("Biased: direction 2 tests on the images that chose its measures.")
@@ -140,7 +142,9 @@ def _swap_table(results: Sequence[Result], origin: str, kept: bool) -> Table:
     )
 
 
-def _cells(rates: Sequence[float]) -> list[str]:
+def _cells(rates: Sequence[float], problem: str) -> list[str]:
     """From each of RATES in the first direction and the second."""
+    if any(map(math.isnan, rates)):
+        return ["", "", "", problem]
     pairs = zip(rates[::2], rates[1::2], strict=True)
     return [*(f"{100 * a:.2f} / {100 * b:.2f}" for a, b in pairs), f"{100 * fmean(rates[-2:]):.2f}"]

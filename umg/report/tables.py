@@ -1,28 +1,19 @@
-"""The paper's Tables III to V, from the metrics of finished and failed jobs."""
+"""The paper's Tables III to V, and the cells and notes that other tables share with them."""
 
 import math
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+from collections.abc import Callable, Mapping, Sequence
 
 from umg.data.samples import LABELS
-from umg.metrics.rates import mean_and_deviation, weighted_mean_and_deviation
-from umg.metrics.results import (
-    NOT_APPLICABLE,
-    Grid,
-    Measure,
-    Result,
-    grids,
-    joined,
-    percent,
-    row_name,
-)
-from umg.metrics.summary import non_responses
+from umg.metrics.rates import THRESHOLD, mean_and_deviation
+from umg.metrics.results import Grid, Result, grids
+from umg.report.headings import joined, percent, row_heading, row_names, tdr_heading, title
 from umg.report.table import Table
-
-__all__ = ["Result", "Table", "result_tables", "row_name"]
 
 ARMS_SIDE_BY_SIDE = 2
 TEST_THRESHOLD = "TDR takes its threshold from the test lives."
+SPLIT_BY_IMAGE = "Split by image: one person may be on both sides."
+
+Measures = Mapping[str, str]  # from a column's heading to its measure in the frame
 
 
 def result_tables(results: Sequence[Result]) -> list[Table]:
@@ -31,84 +22,76 @@ def result_tables(results: Sequence[Result]) -> list[Table]:
 
 
 def headline_table(grid: Grid) -> Table:
-    measures: dict[str, Measure] = {grid.tdr_heading: grid.tdr, "ACE %": rate("ace")}
-    has_unknown = any("unknown_materials" in (result.metrics or {}) for result in grid.results)
-    if grid.protocol == "official" and has_unknown:
-        measures |= {f"ACE %, {x}": rate(f"{x}_materials", "ace") for x in ("known", "unknown")}
-    names = row_names(grid)
-    counts = [[_images(grid, name, label) for label in LABELS] for name in names]
-    cells = {arm: [column(grid, arm, one) for one in measures.values()] for arm in grid.arms}
+    measures = {tdr_heading(grid.fdr): grid.tdr, "ACE %": "ace"}
+    if grid.record.protocol == "official" and len(grid.measure("unknown_materials.images")):
+        measures |= {f"ACE %, {x}": f"{x}_materials.ace" for x in ("known", "unknown")}
     notes = [*threshold_notes(grid), TEST_THRESHOLD, *unresolved_notes(grid, [grid.fdr])]
-    notes = notes if any(result.tested for result in grid.results) else []
-    notes += spread_notes(grid) + _caveats(grid)
-    has_mean = len(names) > len(grid.rows)
+    notes = [*(notes if grid.tested else []), *spread_notes(grid), *_caveats(grid)]
+    counts = {row: [_images(grid, row, label) for label in LABELS] for row in row_names(grid)}
 
-    if len(grid.arms) <= ARMS_SIDE_BY_SIDE:
-        header = [grid.row_heading, "Lives", "Spoofs", *list(measures) * len(grid.arms)]
-        groups = ["", "", "", *(arm for arm in grid.arms for _ in measures)]
-        rows = [
-            [name, *counts[at], *(one[at] for arm in grid.arms for one in cells[arm])]
-            for at, name in enumerate(names)
-        ]
-        return Table(grid.title(), header, rows, notes, groups, 1, has_mean, "results")
-    header = [grid.row_heading, "Arm", "Lives", "Spoofs", *measures]
+    def line(row: str | None, *arms: str) -> list[str]:
+        rates = [cell(grid, row, arm, m, spread=True) for arm in arms for m in measures.values()]
+        return counts[row] + rates
+
+    if len(grid.arms) > ARMS_SIDE_BY_SIDE:
+        return arm_table(grid, "results", "", ["Lives", "Spoofs", *measures], line, notes)
+    header = [row_heading(grid), "Lives", "Spoofs", *list(measures) * len(grid.arms)]
+    groups = ["", "", "", *(arm for arm in grid.arms for _ in measures)]
+    rows = [[name, *line(row, *grid.arms)] for row, name in row_names(grid).items()]
+    return Table(title(grid), header, rows, notes, groups, 1, len(rows) - len(grid.rows), "results")
+
+
+def arm_table(
+    grid: Grid,
+    name: str,
+    subject: str,
+    header: Sequence[str],
+    cells: Callable[[str | None, str], list[str]],
+    notes: list[str],
+    groups: Sequence[str] = (),
+    arms: Sequence[str] = (),
+) -> Table:
+    """A line of `cells` for each row and arm."""
+    arms = arms or grid.arms
+    lead = [row_heading(grid), "Arm"] if any(arms) else [row_heading(grid)]
     rows = [
-        [name, arm, *counts[at], *(one[at] for one in cells[arm])]
-        for at, name in enumerate(names)
-        for arm in grid.arms
+        [*[label, arm][: len(lead)], *cells(row, arm)]
+        for row, label in row_names(grid).items()
+        for arm in arms
     ]
-    return Table(grid.title(), header, rows, notes, [], 2, has_mean * len(grid.arms), "results")
+    means = len(rows) - len(grid.rows) * len(arms)
+    above = [*[""] * len(lead), *groups] if groups else []
+    return Table(title(grid, subject), [*lead, *header], rows, notes, above, len(lead), means, name)
 
 
-def rate(*keys: str) -> Measure:
-    """The measure at this place in metrics.json."""
-    return lambda metrics: rate(*keys[1:])(metrics[keys[0]]) if keys[1:] else metrics[keys[0]]
-
-
-def row_names(grid: Grid) -> list[str]:
-    return [*grid.rows, grid.mean_heading] if len(grid.rows) > 1 else grid.rows
-
-
-def column(grid: Grid, arm: str, measure: Measure, spread: bool = True) -> list[str]:
-    """Each row's percentage, then their mean, which a missing row or seed withholds."""
-    found = [grid.values(row, arm, measure) for row in grid.rows]
-    cells = [cell(values, spread) for values in found]
-    if len(found) == 1:
-        return cells
-    if problems := {values for values in found if isinstance(values, str)}:
-        return [*cells, NOT_APPLICABLE if problems == {NOT_APPLICABLE} else "incomplete"]
-    means = [100 * fmean(values) for values in found if not isinstance(values, str)]
-    mean, deviation = (
-        weighted_mean_and_deviation(means, grid.weights(arm))
-        if grid.weighted
-        else mean_and_deviation(means)
-    )
-    return [*cells, f"{mean:.2f} ± {deviation:.2f}" if spread else f"{mean:.2f}"]
-
-
-def cell(values: Sequence[float] | str, spread: bool = False) -> str:
-    """The mean over seeds as a percentage, with its deviation in brackets if asked."""
-    if isinstance(values, str):
+def cell(grid: Grid, row: str | None, arm: str, measure: str, spread: bool = False) -> str:
+    """A percentage: the mean over a row's seeds, or with None over the rows."""
+    if isinstance(values := grid.values(row, arm, measure), str):
         return values
-    mean, deviation = mean_and_deviation([100 * value for value in values])
-    return f"{mean:.2f} ({deviation:.2f})" if spread and len(values) > 1 else f"{mean:.2f}"
+    weights = grid.weights(arm) if row is None else None
+    mean, deviation = mean_and_deviation([100 * value for value in values], weights)
+    if not spread or len(values) == 1:
+        return f"{mean:.2f}"
+    return f"{mean:.2f} ± {deviation:.2f}" if row is None else f"{mean:.2f} ({deviation:.2f})"
 
 
-def threshold_notes(grid: Grid) -> list[str]:
-    notes = {result.pooled_arm: result.threshold_note for result in grid.results}
-    if len(set(notes.values())) == 1:
-        return [grid.results[0].threshold_note]
-    return [f"{arm}: {note}" for arm, note in notes.items()]
+def threshold_notes(grid: Grid, subject: str = "ACE is") -> list[str]:
+    usual = f"ACE is at the fixed threshold {THRESHOLD}."
+    notes = {
+        result.pooled_arm: (result.threshold_note or usual).replace("ACE is", subject)
+        for result in grid.results
+    }
+    distinct = list(set(notes.values()))
+    return distinct if len(distinct) == 1 else [f"{arm}: {note}" for arm, note in notes.items()]
 
 
 def unresolved_notes(grid: Grid, fdrs: Sequence[float]) -> list[str]:
     notes = []
     for fdr in fdrs:
-        resolved = {
-            result: metrics["fdr_resolved"][str(fdr)] for result, metrics in _tested(grid).items()
-        }
-        if short := [name for name, enough in resolved.items() if not enough]:
-            where = f" in {'; '.join(short)}" * (len(short) < len(resolved))
+        resolved = grid.measure(f"fdr_resolved.{fdr}")
+        if short := [grid.results[job] for job in resolved.index[resolved == 0]]:
+            names = "; ".join(joined(result.row, result.arm) for result in short)
+            where = f" in {names}" if resolved.any() else ""
             notes.append(
                 f"Too few lives{where} to resolve FDR {percent(fdr)}, which takes "
                 f"{math.ceil(1 / fdr - 1e-9)}: TDR is at FDR 0."
@@ -124,42 +107,33 @@ def spread_notes(grid: Grid) -> list[str]:
             if grid.weighted
             else "± is the sample deviation over the rows."
         )
-    if seeds := sorted({len(grid.seeds(arm)) for arm in grid.arms} - {1}):
-        count = " or ".join(map(str, seeds))
-        notes.append(f"Cells are means over {count} seeds, with the sample deviation in brackets.")
+    if seeds := " or ".join(map(str, sorted(set(grid.seeds) - {1}))):
+        notes.append(f"Cells are means over {seeds} seeds, with the sample deviation in brackets.")
     return notes
 
 
-def _tested(grid: Grid) -> Mapping[str, dict[str, dict[str, bool]]]:
-    return {joined(r.row, r.arm): r.metrics or {} for r in grid.results if r.tested}
-
-
-def _images(grid: Grid, row: str, label: str) -> str:
-    counts = {(r.metrics or {})["images"][label] for r in grid.select(row) if r.tested}
-    return f"{min(counts)}-{max(counts)}" if len(counts) > 1 else "".join(map(str, counts))
+def _images(grid: Grid, row: str | None, label: str) -> str:
+    counts = grid.measure(f"images.{label}", row)
+    if row is None or counts.empty:
+        return ""
+    return "-".join(f"{count:.0f}" for count in sorted({counts.min(), counts.max()}))
 
 
 def _caveats(grid: Grid) -> list[str]:
     notes = [note for result in grid.results for note in result.notes]
-    losses: dict[tuple[str, int, int], list[str]] = {}
+    losses: dict[str, list[str]] = {}
     for result in grid.results:
+        lives, spoofs = (result.measures.get(f"non_responses.{label}") for label in LABELS)
         if result.metrics and not result.tested:
             notes.append(f"{result.row} has no test set; metrics.json holds validation's rates.")
-        elif result.metrics:
-            lives, spoofs = (non_responses(result.metrics, label) for label in LABELS)
-            if lives or spoofs:
-                ace = f"{100 * result.metrics['with_non_responses_rejected']['ace']:.2f}%"
-                which = f" ({result.arm})" * bool(result.arm)
-                losses.setdefault((result.row, lives, spoofs), []).append(ace + which)
-    notes += [
-        f"{row}: {lives} lives and {spoofs} spoofs got no score; "
-        f"with those rejected, ACE is {', '.join(aces)}."
-        for (row, lives, spoofs), aces in losses.items()
-    ]
-    materials = set(grid.rows).union(*(result.known_materials for result in grid.results))
-    if grid.weighted and 1 < len(grid.rows) < len(materials):
-        left = ", ".join(sorted(materials - set(grid.rows)))
+        elif lives or spoofs:
+            loss = f"{result.row}: {lives} lives and {spoofs} spoofs got no score"
+            ace = f"{result.measures['with_non_responses_rejected.ace']:.2%}"
+            losses.setdefault(loss, []).append(f"{ace} ({result.arm})" if result.arm else ace)
+    notes += [f"{loss}; with those rejected, ACE is {joined(*x)}." for loss, x in losses.items()]
+    known = {material for result in grid.results for material in result.known_materials}
+    if grid.weighted and len(grid.rows) > 1 and (left := joined(*sorted(known - set(grid.rows)))):
         notes.append(f"The mean covers {len(grid.rows)} folds. Missing, as never held out: {left}.")
-    if grid.about["split_by"] == "image":
-        notes.append("Split by image: one person may be on both sides.")
+    if grid.record.split_by == "image":
+        notes.append(SPLIT_BY_IMAGE)
     return list(dict.fromkeys(notes))

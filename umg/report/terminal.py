@@ -1,44 +1,61 @@
 """The tables that `umg train` prints and writes when its jobs have ended."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from umg.data.samples import LABELS
 from umg.files import write_csv, write_text
 from umg.metrics.bootstrap import Bootstrap
-from umg.metrics.results import Result, grids
+from umg.metrics.results import Result, by_job, grids, results_frame
+from umg.metrics.summary import FDRS
 from umg.report.detail_tables import comparison_table, interval_table
 from umg.report.loading import load_results
 from umg.report.quality_tables import draw_subset_curves, quality_tables
+from umg.report.table import Table
 from umg.report.tables import result_tables
+from umg.runs.privacy import shareable, shareable_arm
+from umg.runs.record import RunRecord, arm_label
+
+# The columns of table.csv, by their names in the frame.
+RATES = {f"tdr_at_fdr.{fdr}": f"tdr_at_fdr_{fdr}" for fdr in FDRS}
+IMAGES = {f"images.{label}": f"{label}_images" for label in LABELS}
+UNSCORED = {f"non_responses.{label}": f"{label}_non_responses" for label in LABELS}
+FIELDS = [*RunRecord.model_fields, "status", "ace", "flr", "ffr", "eer"]
 
 
 def summarise_run(folder: Path) -> str:
     results = load_results(folder, private=True)
     draw_subset_curves(results, folder / "quality" / "subset_curves.png")
-    return _as_text(results)
+    return "\n\n".join(table.text() for table in _tables(results))
 
 
 def summarise_sweep(folder: Path, failures: Sequence[str]) -> tuple[str, list[dict[str, Any]]]:
     """Write table.txt and table.csv. Returns the text, and table.csv's lines in shareable form."""
     results = load_results(folder, private=True)
-    text = "\n\n".join([_as_text(results), *_uncertainty(results)])
+    tables = _tables(results)
+    for grid in grids(results):
+        # Whoever pays for several seeds wants to know which differences are real.
+        if grid.tested and grid.seeds.max() > 1:
+            bootstrap = Bootstrap(grid)
+            tables += filter(None, [interval_table(bootstrap), comparison_table(bootstrap)])
+    text = "\n\n".join(table.text() for table in tables)
     draw_subset_curves(results, folder / "subset_curves.png")
     write_text(folder / "table.txt", "\n".join([text, *failures, ""]))
-    rows = [result.flat() for result in results]
-    write_csv(folder / "table.csv", list(rows[0]), (list(row.values()) for row in rows))
-    return text, rows
+    jobs = _job_table(results)
+    write_csv(folder / "table.csv", list(jobs.columns), jobs.itertuples(index=False))
+    arms = [arm_label(shareable_arm(result.record.arm)) for result in results]
+    return text, [shareable(dict(line)) for _, line in jobs.assign(arm=arms).iterrows()]
 
 
-def _as_text(results: Sequence[Result]) -> str:
-    return "\n\n".join(t.text() for t in (*result_tables(results), *quality_tables(results)))
+def _tables(results: Sequence[Result]) -> list[Table]:
+    return result_tables(results) + quality_tables(results)
 
 
-def _uncertainty(results: Sequence[Result]) -> Iterator[str]:
-    """Whoever pays for several seeds wants to know which differences are real."""
-    for grid in grids(results):
-        repeated = any(len(grid.seeds(arm)) > 1 for arm in grid.arms)
-        if repeated and any(result.tested for result in grid.results):
-            bootstrap = Bootstrap(grid)
-            tables = filter(None, [interval_table(bootstrap), comparison_table(bootstrap)])
-            yield from (table.text() for table in tables)
+def _job_table(results: Sequence[Result]) -> pd.DataFrame:
+    jobs = by_job(results_frame(results)).reindex(columns=[*FIELDS, *RATES, *IMAGES, *UNSCORED])
+    jobs = jobs.assign(arm=[result.arm for result in results]).fillna(dict.fromkeys(UNSCORED, 0))
+    jobs = jobs.astype(dict.fromkeys(IMAGES | UNSCORED, "Int64")).astype(object)
+    return jobs.where(jobs.notna(), None).rename(columns=RATES | IMAGES | UNSCORED)

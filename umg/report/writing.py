@@ -46,8 +46,8 @@ def write_report(
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as temporary:
         draft, used = Path(temporary), Counter[tuple[str, type]]()
         for name, item in progress("Writing", len(items), "item", items):
-            used[name, type(item)] += 1
-            stem = name + f"-{used[name, type(item)]}" * (used[name, type(item)] > 1)
+            used[kind := (name, type(item))] += 1
+            stem = f"{name}-{used[kind]}" if used[kind] > 1 else name
             if isinstance(item, Table):
                 write_table(item, draft / "tables" / stem)
             else:
@@ -104,8 +104,8 @@ def _write_bob_files(results: Sequence[Result], folder: Path, private: bool) -> 
         for direction, table in enumerate(result.scores):
             for split, group in BOB_SPLITS.items():
                 if len(part := table.part(split)):
-                    name = f"{number}{'-swapped' * direction}-{group}.csv"
+                    name = f"{number}{'-swapped' if direction else ''}-{group}.csv"
                     write_bob(folder / name, part, alias)
                     lost = int((part.status != "ok").sum())
-                    index.append((name, result.description["data"], result.row, result.arm, lost))
+                    index.append((name, result.record.data, result.row, result.arm, lost))
     write_csv(folder / "index.csv", ("file", "data", "row", "arm", "unscored_left_out"), index)
