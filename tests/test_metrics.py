@@ -7,7 +7,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 from torchmetrics.functional.classification import binary_sensitivity_at_specificity
 
 from umg.errors import UmgError
-from umg.metrics.rates import Attacks, Ranking, Trials, weighted_mean_and_deviation
+from umg.metrics.rates import Attacks, Ranking, Trials, mean_and_deviation
 
 tied_scores = st.lists(st.integers(0, 20).map(lambda n: n / 20), min_size=1, max_size=60)
 
@@ -52,8 +52,8 @@ def test_table_iii_weighted_means():
     images = [1160, 882, 715, 481, 397, 295, 294, 285, 176, 137, 50, 40]
     without = [67.62, 94.77, 58.42, 55.44, 86.38, 88.22, 54.95, 97.48, 76.35, 95.83, 90, 95]
     with_umg = [98.64, 96.24, 72.36, 80.22, 98.97, 88.59, 97.96, 100, 89.72, 100, 100, 100]
-    assert weighted_mean_and_deviation(without, images) == pytest.approx((75.24, 15.89), abs=0.005)
-    assert weighted_mean_and_deviation(with_umg, images) == pytest.approx((91.78, 9.85), abs=0.005)
+    assert mean_and_deviation(without, images) == pytest.approx((75.24, 15.89), abs=0.005)
+    assert mean_and_deviation(with_umg, images) == pytest.approx((91.78, 9.85), abs=0.005)
 
 
 @given(tied_scores, tied_scores, st.randoms())

@@ -15,9 +15,10 @@ from umg.detectors.quality import features, reporting
 from umg.detectors.quality.detector import QualityLda
 from umg.detectors.saved import load_model
 from umg.errors import UmgError
+from umg.metrics.results import Result
 from umg.prints.patches import Patcher
 from umg.report.quality_tables import draw_subset_curves, quality_tables
-from umg.report.tables import Result
+from umg.runs.record import RunRecord
 from umg.training.hardware import Hardware
 from umg.training.runtime import Runtime
 
@@ -60,8 +61,8 @@ def reloaded_scores(run, cache_dir, **changes):
     return model.detector.score(data, RUNTIME).images, [float(row["score"]) for row in listed]
 
 
-def result_of(run, arm=""):
-    return Result(metrics(run), arm, metrics(run))
+def result_of(run):
+    return Result(RunRecord(**metrics(run) | {"arm": {}}), metrics(run))
 
 
 def test_a_run_holds_the_papers_outputs(pooled):
@@ -173,7 +174,7 @@ def test_the_preset_runs_the_paper_on_both_data_sets(quality, tmp_path):
 def test_tables_of_a_single_run_and_of_other_detectors(pooled, tmp_path):
     (table,) = quality_tables([result_of(pooled)])
     assert len(table.rows) == 2 and metrics(pooled)["data"] in table.title
-    other = [Result(metrics(pooled) | {"detector": "patch_cnn"}, "", None)]
+    other = [Result(RunRecord(**metrics(pooled) | {"detector": "patch_cnn"}), None)]
     draw_subset_curves(other, tmp_path / "curves.png")
     assert quality_tables(other) == [] and not list(tmp_path.iterdir())
 

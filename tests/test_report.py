@@ -9,11 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 from commands import MINIATURE, metrics, rows, umg, write_folder
 
-from umg.report import det_figure, load_results, report_tables, tsne_figure
+from umg.report import det_figure, load_results, report_tables, results_frame, tsne_figure
 from umg.report.published import TABLE_III, TABLE_IV, TABLE_V
 from umg.report.tables import result_tables
+from umg.report.terminal import summarise_sweep
 
 AWKWARD = ["<b>&_%", "=1+1", "$x$", "a|b", "$\\nothing$"]
 
@@ -127,9 +129,94 @@ def test_separate_runs_fall_into_arms(sweep):
 def test_runs_of_other_settings_never_share_an_arm(sweep, tmp_path):
     listing = json.loads((sweep / "sweep.json").read_text())
     for job in listing["jobs"]:
-        job |= {"arm": f"seed={job['seed']}", "folder": str(sweep / job["folder"])}
+        job |= {"arm": {"seed": str(job["seed"])}, "folder": str(sweep / job["folder"])}
     (tmp_path / "sweep.json").write_text(json.dumps(listing))
     assert result_tables(load_results(tmp_path)) == result_tables(load_results(sweep))
+
+
+def variant(sweep, folder, generator="none", **sections):
+    """A copy of one run, as if it had been trained with other settings."""
+    run = shutil.copytree(sweep / "optical-gelatin-generator_none-seed_0", folder)
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    for name, changes in sections.items():
+        config[name.removesuffix("_keys")] = config.get(name.removesuffix("_keys"), {}) | changes
+    (run / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    (run / "metrics.json").write_text(json.dumps(metrics(run) | {"generator": generator}))
+    return run
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "key", "values"),
+    [
+        (
+            {"trainer": {"precision": 32}},
+            {"trainer": {"precision": 16}},
+            "trainer.precision",
+            (32, 16),
+        ),
+        ({}, {"trainer": {"gradient_clip_val": 1}}, "trainer.gradient_clip_val", (None, 1)),
+        (
+            {},
+            {"callbacks": {"stop": {"_target_": "a.B"}}},
+            "callbacks.stop._target_",
+            (None, "a.B"),
+        ),
+        (
+            {"detector": {"loss": {"_target_": "a.B"}}},
+            {"detector": {"loss": {"_target_": "a.B", "gamma": 2}}},
+            "detector.loss.gamma",
+            (None, 2),
+        ),
+        ({}, {"trainer": {"workers": 7}, "callbacks": {"best": {"dirpath": "x"}}}, "input", (1, 2)),
+        ({}, {"generator_keys": {"steps": 99}}, "input", (1, 2)),
+    ],
+)
+def test_settings_that_shape_a_result_name_its_arm(sweep, tmp_path, first, second, key, values):
+    runs = variant(sweep, tmp_path / "a", **first), variant(sweep, tmp_path / "b", **second)
+    assert [result.arm for result in load_results(*runs)] == [f"{key}={x}" for x in values]
+
+
+def test_any_generator_follows_the_baseline_and_shows_only_its_own_keys(sweep, tmp_path):
+    runs = [
+        variant(sweep, tmp_path / "a", "mine.Blur", generator_keys={"steps": 1}),
+        variant(sweep, tmp_path / "b", "umg", generator_keys={"steps": 1}),
+        variant(sweep, tmp_path / "c", "umg", generator_keys={"steps": 2}),
+        variant(sweep, tmp_path / "d"),
+    ]
+    (table,) = result_tables(load_results(*runs))
+    assert [row[1] for row in table.rows] == [
+        "generator=none",
+        "generator=mine.Blur",
+        "generator=umg generator.steps=1",
+        "generator=umg generator.steps=2",
+    ]
+
+
+def test_the_frame_has_a_line_for_each_job_and_measure(sweep, tmp_path):
+    copy = shutil.copytree(sweep, tmp_path / "sweep")
+    shutil.rmtree(copy / "optical-gelatin-generator_umg-seed_0")
+    frame = results_frame(load_results(copy))
+    assert frame["job"].nunique() == 12 and not frame.duplicated(["job", "measure"]).any()
+    values = frame.set_index(["row", "arm", "seed", "measure"])["value"]
+    stored = metrics(sweep / "optical-silicone-generator_umg-seed_1")
+    assert values["silicone", "generator=umg", 1, "tdr_at_fdr.0.01"] == stored["tdr_at_fdr"]["0.01"]
+    assert values["silicone", "generator=umg", 1, "validation.ace"] == stored["validation"]["ace"]
+    missing = frame[frame["status"] == "missing"]
+    assert list(missing["row"]) == ["gelatin"] and missing["value"].isna().all()
+
+
+def test_a_sweeps_shareable_rows_withhold_what_its_own_table_shows(sweep, tmp_path):
+    listing = json.loads((sweep / "sweep.json").read_text())
+    for job in listing["jobs"]:
+        job["folder"] = str(sweep / job["folder"])
+        job["arm"] |= {"data.root": "secret seed=1"}
+    listing["jobs"][-1]["folder"] = "never began"
+    (tmp_path / "sweep.json").write_text(json.dumps(listing))
+    _, shared = summarise_sweep(tmp_path, [])
+    assert shared[0]["arm"] == "generator=none seed=0 data.root=(withheld)"
+    assert "secret" not in json.dumps(shared, allow_nan=False)
+    assert (shared[-1]["status"], shared[-1]["ace"]) == ("missing", None)
+    assert rows(tmp_path / "table.csv")[0]["arm"].endswith("data.root=secret seed=1")
 
 
 def test_bob_files_are_anonymous_and_give_the_same_rates(sweep, report):
@@ -211,8 +298,9 @@ def test_published_figures_need_real_data_and_its_counts(sweep, dataset, protoco
     one = load_results(sweep / "optical-gelatin-generator_none-seed_0")[0]
 
     def published(**changes):
-        about = {**one.description, "dataset": dataset, "protocol": protocol, **changes}
-        results = [replace(one, description=about | {"held_out": row}) for row in printed]
+        about = {"dataset": dataset, "protocol": protocol, **changes}
+        records = [one.record.model_copy(update=about | {"held_out": row}) for row in printed]
+        results = [replace(one, record=record) for record in records]
         return report_tables(results).get("published")
 
     table = published(data="real", counts_as_published=True)

@@ -9,6 +9,7 @@ from commands import ROOT, ridges, rows, umg
 from PIL import Image
 
 from umg import api
+from umg.report.terminal import summarise_sweep
 
 RELEASES = {
     "0.1.0": {
@@ -75,6 +76,12 @@ def test_a_released_generator_restyles_alike(run, release):
 def test_a_released_sweep_is_reported(sweep, release, tmp_path):
     assert umg("report", sweep, "-o", tmp_path / "report") == 0
     assert RELEASES[release]["ace"] in (tmp_path / "report/report.html").read_text("utf-8")
+
+
+def test_a_released_sweep_gives_the_same_table_csv(sweep):
+    released = (sweep / "table.csv").read_text("utf-8")
+    summarise_sweep(sweep, [])
+    assert (sweep / "table.csv").read_text("utf-8") == released
 
 
 def test_a_released_run_synthesizes(run, cache_dir):
