@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import pytest
 import torch
-from commands import rows, scores
+from commands import rows, scores, write_print
 from pytorch_lightning import Callback, Trainer
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -154,7 +154,7 @@ def test_other_trainer_arguments_are_another_experiment(train):
 def test_the_command_trains_on_the_batches_that_the_public_datamodule_gives(
     train, steps, tmp_path, cache_dir
 ):
-    build("livdet2017", root := tmp_path / "data")
+    build("livdet2017", root := tmp_path / "data", write_print)
     paper = [
         "patches.max_patches=null",
         "patches.min_patches=10",
@@ -181,7 +181,7 @@ def test_the_command_trains_on_the_batches_that_the_public_datamodule_gives(
 
 @pytest.fixture
 def data(tmp_path, cache_dir):
-    build("livdet2017", tmp_path / "data")
+    build("livdet2017", tmp_path / "data", write_print)
     data = LivDetDataModule(tmp_path / "data", "greenbit", None, cache_dir, "orcanthus")
     data.setup()
     return data

@@ -1,5 +1,6 @@
 """Running Hydra, and turning what it composes into plain configurations."""
 
+import math
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Sequence
@@ -58,9 +59,14 @@ class Task:
 
     run: Callable[[Batch], Sequence[float]]
     keys: Collection[str]
+    error: Exception | None = None  # raised afterwards, or Hydra would print lines of its own
 
     def __call__(self, config: DictConfig) -> float:
-        return self.run(Batch([self._plain(config)], _resolve(HydraConfig.get().launcher)))[0]
+        try:
+            return self.run(Batch([self._plain(config)], _resolve(HydraConfig.get().launcher)))[0]
+        except (OSError, UmgError) as error:
+            self.error = error
+            return math.nan
 
     def sweep(
         self, context: HydraContext, sweep: DictConfig, jobs: Sequence[Sequence[str]]
@@ -129,6 +135,8 @@ def run_hydra(request: Request, task: Task) -> str:
             mistakes.explain(error, request, lines)
         finally:
             sys.argv = earlier
+        if task.error:
+            raise task.error
         return "".join(file.read_text("utf-8") for file in Path(scratch).glob("optimization_*"))
 
 

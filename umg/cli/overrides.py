@@ -24,7 +24,7 @@ TEXT_KEYS = frozenset(
 SINGLE_KEYS = frozenset({"subject_pattern", "output_dir", "dir"})  # a comma never sweeps these
 CONTAINER_KEYS = frozenset({"root", "weights", "style"})  # these also name lists or detectors
 # The arguments of Lightning's and PyTorch's classes need no plus.
-OPEN_KEY = re.compile(r"trainer\.\w+|detector.*\.(loss|optimizer|scheduler)\..+")
+OPEN_KEY = re.compile(r"trainer\.\w+|detector.*\.(loss|optimizer|scheduler)(\..+)?")
 # The option whose settings a subclass of each built-in class starts from. A CNN's is the recipe's.
 PRESETS = {
     "detector": {"StyleDetector": "style", "QualityLda": "quality", "Fusion": "fusion"},

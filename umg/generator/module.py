@@ -83,6 +83,7 @@ class GeneratorModule(PatchModule):
         noise = None if generator.decoder.to_grain is None else torch.randn_like(content)
         if extras.residual:  # every extent, and a third of the samples the whole way
             alpha = (1.5 * torch.rand_like(content[:, :, :1, :1])).clamp(max=1)
+        alpha = alpha.float()  # as the statistics are, at any precision
         own = generator.encoder(content)
         styles = [style_of(level) for level in generator.encoder(style)]
         pairs = generator.used(list(zip(own, styles, strict=True)))
