@@ -23,7 +23,7 @@ TRAIN = {
     "+logger.mine._target_=no.Logger": "cannot be imported",
     "generator=none detector.optimizer.momentum=0.9": "detector.optimizer",
     "generator=none detector.scheduler._target_=torch.optim.lr_scheduler.StepLR": "step_size",
-    "generator=none detector.loss._target_=torch.nn.MSELoss detector.loss.reduction=x": "detector.loss",
+    "generator=none detector.loss._target_=torch.nn.Identity": "detector.loss",
     "generator=fourrier": "Did you mean fourier?",
     "generator=fourier generator.radius=0": "generator.radius=0",
     "generator=collections.Counter": "subclass",

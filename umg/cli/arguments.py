@@ -18,7 +18,7 @@ class Request:
     config_path: Path | None = None
     config_dir: Path | None = None
     trust: list[str] = field(default_factory=list)
-    info: str | None = None
+    inspect: str | None = None  # a flag with which Hydra prints something of its own, and stops
 
     @property
     def roots(self) -> list[Path]:
@@ -53,7 +53,9 @@ def parse_request(verb: str, text: str, groups: list[str], arguments: list[str])
     parser.set_defaults(config_name=verb)
     parsed = vars(parser.parse_intermixed_args(arguments))
     parsed.pop("resolve", None)  # Hydra's own spelling is `--cfg job --resolve`
-    if parsed["cfg"]:
-        parsed["info"] = "config" if {"hydra", "all"} & {*parsed["overrides"]} else parsed["info"]
-        parsed["overrides"] = [x for x in parsed["overrides"] if x not in ("job", "hydra", "all")]
+    if info := parsed.pop("info"):
+        parsed["inspect"] = f"--info={info}"
+    for word in {"job", "hydra", "all"} & {*parsed["overrides"]} if parsed["cfg"] else ():
+        parsed["overrides"].remove(word)
+        parsed["inspect"] = None if word == "job" else f"--cfg={word}"
     return Request(**parsed)

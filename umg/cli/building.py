@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -192,6 +193,7 @@ def _explained(key: str) -> Iterator[None]:
         cause = error
         if isinstance(error, InstantiationException):
             key = str(error).partition("full_key: ")[2] or key
+            key = re.sub(r"transforms(\d)", r"transforms.\1", key).replace("detector.aug", "aug")
             cause = error.__cause__ or error  # type: ignore[assignment]
         if isinstance(cause, UmgError):
             raise cause from None

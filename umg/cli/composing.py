@@ -127,7 +127,7 @@ def run_hydra(request: Request, task: Task) -> str:
         own = ["hydra/output=umg", "hydra/hydra_logging=none", "hydra/job_logging=none"]
         own += ["hydra.output_subdir=null", f"hydra.callbacks.planning.scratch={quoted(scratch)}"]
         flags = ["--multirun"] if request.multirun else []
-        flags = ["--info", request.info] if request.info else flags
+        flags = [request.inspect] if request.inspect else flags
         earlier, sys.argv = sys.argv, [sys.argv[0], *own, *lines, *flags]
         try:
             hydra.main(str(request.roots[0]), request.config_name, "1.3")(task)()

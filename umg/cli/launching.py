@@ -69,6 +69,7 @@ class Launcher:
         # Hydra composes a configuration for each job. All that is read of it is the job's number.
         context, config = self.batch.context, copy.deepcopy(self.batch.whole)
         assert context is not None and config is not None
+        OmegaConf.set_readonly(config.hydra, False)
         place = config.hydra.sweep.dir = str(folder).replace("${", r"\${")
         if is_local_pool:
             config.hydra.launcher.n_jobs = at_once

@@ -53,7 +53,7 @@ def main(arguments: list[str]) -> int:
         return study().run(batch)
 
     best = run_hydra(request, Task(show if request.cfg else train, TRAIN_KEYS))
-    if request.cfg or request.info:
+    if request.cfg or request.inspect:
         return 0
     print(f"\n{study().summarise(best)}", flush=True)
     for failure in study().failures:

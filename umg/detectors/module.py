@@ -62,7 +62,7 @@ class DetectorModule(PatchModule):
         # Plain values only, so that a checkpoint loads without running code.
         named = {"optimizer": optimizer} if isinstance(optimizer, str) else {}
         plain = {"network": self.network.architecture, "learning_rate": learning_rate}
-        self.save_hyperparameters(plain | {"steps": steps, **named}, logger=False)
+        self.hparams.update(plain, steps=steps, **named)
 
     def forward(self, patches: Tensor) -> Tensor:
         return self.network(patches)

@@ -60,7 +60,7 @@ class GeneratorModule(PatchModule):
         )
         # A checkpoint holds the encoder, so loading it needs no other file.
         plain = settings.model_dump(exclude={"weights"})
-        self.save_hyperparameters({"settings": plain, "pretrained": False}, logger=False)
+        self.hparams.update(settings=plain, pretrained=False)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         trained = [weight for weight in self.parameters() if weight.requires_grad]
