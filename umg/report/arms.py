@@ -50,6 +50,7 @@ def _separating_arms(grid: Grid, source: Mapping[Result, int]) -> dict[Result, A
     if not is_mixed and len({source[result] for result in grid.results}) == 1:
         return {}
     settings = pd.DataFrame([_settings(first) for first in trainings.values()])
+    settings = settings.reindex(columns=pd.Index(RECORDED).union(settings.columns, sort=False))
     # A configuration also holds the keys of generators that it does not use.
     for key in settings.filter(regex=r"^generator\.").columns:
         varies = settings.groupby("generator")[key].transform("nunique") > 1
