@@ -7,7 +7,8 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 from torchmetrics.functional.classification import binary_sensitivity_at_specificity
 
 from umg.errors import UmgError
-from umg.metrics.rates import Attacks, Ranking, Trials, mean_and_deviation
+from umg.metrics.rates import Ranking, Trials, mean_and_deviation
+from umg.metrics.summary import APCERS, iso_rates
 
 tied_scores = st.lists(st.integers(0, 20).map(lambda n: n / 20), min_size=1, max_size=60)
 
@@ -76,10 +77,11 @@ def test_the_eer_lies_on_scikit_learns_roc(lives, spoofs):
     assert Trials(lives, spoofs).eer() == pytest.approx(expected)
 
 
-@given(tied_scores, tied_scores, tied_scores, st.sampled_from([0.01, 0.05, 0.1, 0.5]))
-def test_no_species_exceeds_the_apcer_that_was_asked_for(lives, glue, wax, apcer):
-    attacks = Attacks(Ranking(lives, "live"), {"glue": glue, "wax": wax})
-    threshold = attacks.threshold_at_apcer(apcer)
-    worst = max(np.mean(np.array(scores) < threshold) for scores in (glue, wax))
-    assert attacks.max_apcer(threshold) == pytest.approx(worst) and worst <= apcer
-    assert attacks.bpcer(threshold) == pytest.approx(np.mean(np.array(lives) >= threshold))
+@given(tied_scores, tied_scores, tied_scores, st.sampled_from(list(APCERS)))
+def test_no_species_exceeds_the_apcer_that_was_asked_for(lives, glue, wax, name):
+    species = {"glue": np.array(glue), "wax": np.array(wax)}
+    threshold = min(Trials(lives, x).threshold_at_flr(APCERS[name]) for x in species.values())
+    rates = iso_rates(Ranking(lives, "live"), species, threshold)
+    worst = max(np.mean(scores < threshold) for scores in species.values())
+    assert rates["max_apcer"] == pytest.approx(worst) and worst <= APCERS[name]
+    assert rates[name] == rates["bpcer"] == pytest.approx(np.mean(np.array(lives) >= threshold))

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -137,30 +136,6 @@ class Trials:
         distinct = np.unique(np.concatenate(sides))
         lives, spoofs = (np.r_[len(x), x.searchsorted(distinct)[::-1]] for x in sides)
         return np.r_[np.inf, distinct[::-1]], lives, spoofs
-
-
-class Attacks:
-    """ISO/IEC 30107-3's rates, in which the most successful attack species counts."""
-
-    def __init__(self, lives: Ranking, species: Mapping[str, ArrayLike]) -> None:
-        self.species = {name: Trials(lives, scores) for name, scores in species.items()}
-
-    def apcer(self, threshold: float) -> dict[str, float]:
-        return {name: trials.flr(threshold) for name, trials in self.species.items()}
-
-    def max_apcer(self, threshold: float) -> float:
-        return max(self.apcer(threshold).values())
-
-    def bpcer(self, threshold: float) -> float:
-        return next(iter(self.species.values())).ffr(threshold)
-
-    def threshold_at_apcer(self, apcer: float) -> float:
-        """A threshold at which no species has a larger APCER."""
-        return min(trials.threshold_at_flr(apcer) for trials in self.species.values())
-
-    def resolves(self, apcer: float) -> bool:
-        """Whether every species has enough spoofs for this APCER to differ from zero."""
-        return all(allowed_errors(apcer, one.spoofs.count) for one in self.species.values())
 
 
 def allowed_errors(rate: float, count: int) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from umg.data.samples import LABELS
-from umg.metrics.rates import THRESHOLD, Attacks, Floats, Ranking, Trials
+from umg.metrics.rates import THRESHOLD, Floats, Ranking, Trials, allowed_errors
 from umg.metrics.scores import ScoreTable
 
 Summary = dict[str, Any]
@@ -33,7 +33,7 @@ def summarise(
         trials, species = test.trials(), _species(test)
         summary |= _rates(test, trials, threshold, fdrs)
         summary |= _by_material(trials.lives, species, known_materials, threshold, fdrs)
-        summary["iso"] = _iso(trials.lives, species, threshold)
+        summary["iso"] = iso_rates(trials.lives, species, threshold)
         if fixed:
             summary["at_validation_threshold"] = {
                 fdr: {"threshold": value, "tdr": trials.tdr(value), "fdr": trials.ffr(value)}
@@ -68,6 +68,22 @@ def average_directions(directions: Sequence[Summary]) -> Summary:
     return mean
 
 
+def iso_rates(lives: Ranking, species: Mapping[str, Floats], threshold: float) -> Summary:
+    """ISO/IEC 30107-3's rates, in which the most successful attack species counts."""
+    scored = {name or UNNAMED_SPECIES: x[~np.isnan(x)] for name, x in species.items()}
+    attacks = {name: Trials(lives, scores) for name, scores in scored.items() if len(scores)}
+    apcers = {name: trials.flr(threshold) for name, trials in attacks.items()}
+    every = list(attacks.values())
+    fewest = min(trials.spoofs.count for trials in every)
+    return {
+        "apcer": apcers,
+        "max_apcer": max(apcers.values()),
+        "bpcer": every[0].ffr(threshold),
+        **{name: max(t.ffr(t.threshold_at_flr(x)) for t in every) for name, x in APCERS.items()},
+        "resolved": {name: allowed_errors(apcer, fewest) > 0 for name, apcer in APCERS.items()},
+    }
+
+
 def _average_where_present(parts: Sequence[Summary]) -> Summary:
     names = sorted({name for part in parts for name in part})
     return {name: average([part[name] for part in parts if name in part]) for name in names}
@@ -77,6 +93,11 @@ def _rates(table: ScoreTable, scored: Trials, threshold: float, fdrs: Sequence[f
     classes = {label: table.label == label for label in LABELS}
     # An image without a score is never accepted as live.
     rejecting = np.where(table.status == "ok", table.score, np.inf)
+    everyone = Trials(*(rejecting[rows] for rows in classes.values()))
+    with_rejections = _errors(everyone, threshold, fdrs)
+    for fdr in fdrs:
+        if everyone.threshold_at_fdr(fdr) == np.inf:  # the rejected lives alone exceed this FDR
+            with_rejections["tdr_at_fdr"][str(fdr)] = 0.0
     return {
         **_errors(scored, threshold, fdrs),
         "eer": scored.eer(),
@@ -87,9 +108,7 @@ def _rates(table: ScoreTable, scored: Trials, threshold: float, fdrs: Sequence[f
             label: {status: int((table.status[rows] == status).sum()) for status in NON_RESPONSES}
             for label, rows in classes.items()
         },
-        "with_non_responses_rejected": _errors_with_rejections(
-            Trials(*(rejecting[rows] for rows in classes.values())), threshold, fdrs
-        ),
+        "with_non_responses_rejected": with_rejections,
     }
 
 
@@ -101,14 +120,6 @@ def _errors(trials: Trials, threshold: float, fdrs: Sequence[float]) -> Summary:
         "ffr": trials.ffr(threshold),
         "tdr_at_fdr": {str(fdr): trials.tdr_at_fdr(fdr) for fdr in fdrs},
     }
-
-
-def _errors_with_rejections(trials: Trials, threshold: float, fdrs: Sequence[float]) -> Summary:
-    errors = _errors(trials, threshold, fdrs)
-    for fdr in fdrs:
-        if trials.threshold_at_fdr(fdr) == np.inf:  # the rejected lives alone exceed this FDR
-            errors["tdr_at_fdr"][str(fdr)] = 0.0
-    return errors
 
 
 def _species(test: ScoreTable) -> dict[str, Floats]:
@@ -140,16 +151,4 @@ def _by_material(
     return {
         **{name: against_all_lives(members) for name, members in groups.items() if members},
         "materials": {name: {"known": name in known, **one} for name, one in materials.items()},
-    }
-
-
-def _iso(lives: Ranking, species: Mapping[str, Floats], threshold: float) -> Summary:
-    scored = {name or UNNAMED_SPECIES: x[~np.isnan(x)] for name, x in species.items()}
-    attacks = Attacks(lives, {name: scores for name, scores in scored.items() if len(scores)})
-    return {
-        "apcer": attacks.apcer(threshold),
-        "max_apcer": attacks.max_apcer(threshold),
-        "bpcer": attacks.bpcer(threshold),
-        **{name: attacks.bpcer(attacks.threshold_at_apcer(x)) for name, x in APCERS.items()},
-        "resolved": {name: attacks.resolves(apcer) for name, apcer in APCERS.items()},
     }
