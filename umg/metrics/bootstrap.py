@@ -14,7 +14,7 @@ import numpy as np
 
 from umg.data.samples import LABELS
 from umg.metrics.rates import Counts, Floats, Trials
-from umg.metrics.results import INCOMPLETE, Grid, Result
+from umg.metrics.results import INCOMPLETE, Grid
 from umg.metrics.scores import ScoreTable
 from umg.parallel import progress
 
@@ -65,9 +65,9 @@ class Bootstrap:
         self._units: dict[Hashable, int] = defaultdict(itertools.count().__next__)
         self._tests = {
             (row, arm): [
-                self._prepare(result, table)
+                self._prepare(table, trials, result.measures["threshold"])
                 for result in grid.select(row, arm)
-                for table in result.tests
+                for table, trials in zip(result.tests, result.trials, strict=True)
             ]
             for row in grid.rows
             for arm in grid.arms
@@ -111,7 +111,7 @@ class Bootstrap:
             for test in self._tests[row, arm]
         }
 
-    def _prepare(self, result: Result, table: ScoreTable) -> _Test:
+    def _prepare(self, table: ScoreTable, trials: Trials, threshold: float) -> _Test:
         named = table.subject != ""
         self.with_subjects |= bool(named.any())
         self.without_subjects |= not named.all()
@@ -123,7 +123,7 @@ class Bootstrap:
         lives, spoofs = (
             units[rows][table.score[rows].argsort()] for rows in map(table.scored, LABELS)
         )
-        return _Test(table.trials(), result.measures["threshold"], lives, spoofs)
+        return _Test(trials, threshold, lives, spoofs)
 
     def _resample(self, tests: list[_Test]) -> dict[_Test, Floats]:
         # Subjects with lives are drawn apart from those with spoofs alone, so that their number,

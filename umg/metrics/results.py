@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from umg.metrics.rates import Trials
 from umg.metrics.scores import ScoreTable
 from umg.metrics.summary import Summary
 from umg.runs.record import Arm, RunRecord, arm_label
@@ -73,14 +74,18 @@ class Result:
     def tests(self) -> tuple[ScoreTable, ...]:
         return tuple(table.part("test") for table in self.scores) if self.tested else ()
 
+    @cached_property
+    def trials(self) -> tuple[Trials, ...]:
+        return tuple(table.trials() for table in self.tests)
+
 
 def results_frame(results: Sequence[Result]) -> pd.DataFrame:
     """A line for each job and measure. A job that did not finish has one line, without either."""
     jobs = pd.DataFrame(
-        {"job": job, **result.record.model_dump(), "arm": result.pooled_arm, "row": result.row}
+        {**result.record.model_dump(), "arm": result.pooled_arm, "row": result.row}
         | {"status": FINISHED if result.metrics else result.problem}
-        for job, result in enumerate(results)
-    )
+        for result in results
+    ).reset_index(names="job")
     values = pd.DataFrame(
         [(job, *item) for job, result in enumerate(results) for item in result.measures.items()],
         columns=["job", "measure", "value"],

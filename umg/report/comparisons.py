@@ -108,6 +108,9 @@ def setting_charts(bootstrap: Bootstrap) -> Iterator[Chart]:
         if len(values) < 2:
             continue
         baselines = [arm for arm, one in settings.items() if key not in one]
+        swept = [line[x] for line in lines.values() for x in sorted(line)]
+        means = {arm: bootstrap.estimate(None, arm) for arm in (*swept, *baselines)}
+        lacking = [arm for arm, mean in means.items() if isinstance(mean, str)]
         figure, panels = sheet(
             title(grid, f"the effect of {key}"),
             [tdr_heading(grid.fdr), "ACE %"],
@@ -117,13 +120,9 @@ def setting_charts(bootstrap: Bootstrap) -> Iterator[Chart]:
         )
         for measure, axes in zip((TDR, ACE), panels, strict=True):
             for number, arm in enumerate(baselines):
-                _baseline(axes, bootstrap.estimate(None, arm), measure, number)
-            lacking = []
+                _baseline(axes, means[arm], measure, number)
             for number, line in enumerate(lines.values(), len(baselines)):
-                points = {x: bootstrap.estimate(None, line[x]) for x in sorted(line)}
-                lacking += [line[x] for x, point in points.items() if isinstance(point, str)]
-                _line(axes, points, measure, number)
-            lacking += [arm for arm in baselines if isinstance(bootstrap.estimate(None, arm), str)]
+                _line(axes, {x: means[line[x]] for x in sorted(line)}, measure, number)
             if lacking:
                 say(axes, "\n".join(["incomplete:", *lacking]))
             if key.startswith("lambda") and values[0] > 0:

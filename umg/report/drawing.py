@@ -21,7 +21,6 @@ from umg.files import atomic_path
 # Okabe and Ito's colours, which readers with a colour deficiency can tell apart.
 COLOURS = ("#555555", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 DASHES = ("-", "--", ":", "-.")
-LIVE, SPOOF = "#009e73", "#d55e00"
 LINE = 0.19  # inches for a line of the title or the legend
 CHARACTER = 0.07  # and about this for a character
 

@@ -14,7 +14,7 @@ from umg.files import read_json
 from umg.metrics.results import Result
 from umg.metrics.score_files import Direction, read_score_file
 from umg.metrics.scores import read_scores
-from umg.metrics.summary import FDRS, Summary, average_directions, summarise
+from umg.metrics.summary import FDRS, average_directions, summarise
 from umg.report.arms import name_arms
 from umg.report.headings import SCORE_FILE
 from umg.runs.folder import RunFolder
@@ -118,10 +118,12 @@ def _run(run: RunFolder, arm: Arm, fdrs: Sequence[float]) -> Result:
     folders = [run.path, run.path / "swapped"][: len(recorded)]
     tables = tuple(read_scores(folder / "scores.csv") for folder in folders)
     known = [frozenset(read_json(folder / "seen.json")["materials"]) for folder in folders]
-    directions = [
-        _refreshed(old, summarise(table, materials, old["threshold"], fdrs))
-        for old, table, materials in zip(recorded, tables, known, strict=True)
-    ]
+    directions = []
+    for old, table, materials in zip(recorded, tables, known, strict=True):
+        fresh = summarise(table, materials, old["threshold"], fdrs)
+        if "validation" in fresh:  # only training knew its source
+            fresh["validation"] = old.get("validation", {}) | fresh["validation"]
+        directions.append(old | fresh)
     metrics = directions[0]
     if len(directions) > 1:
         metrics = stored | average_directions(directions) | {"directions": directions}
@@ -140,13 +142,6 @@ def _config(run: RunFolder) -> dict[str, Any]:
         return run.config or {}
     except (OSError, yaml.YAMLError):
         return {}
-
-
-def _refreshed(stored: Summary, fresh: Summary) -> Summary:
-    """The fresh rates, with what only training knew."""
-    if "validation" in fresh:
-        fresh["validation"] = stored.get("validation", {}) | fresh["validation"]
-    return stored | fresh
 
 
 def _score_file(

@@ -20,24 +20,20 @@ class Table:
     summary_rows: int = 0  # the last so many
     name: str = ""  # of its files
 
-    def spans(self) -> list[tuple[str, range]]:
+    def spans(self) -> list[tuple[str, list[int]]]:
         """Each upper heading, with its columns."""
         groups = self.groups or [""] * len(self.header)
         runs = itertools.groupby(range(len(groups)), groups.__getitem__)
-        listed = [(group, list(columns)) for group, columns in runs]
-        return [(group, range(columns[0], columns[-1] + 1)) for group, columns in listed]
+        return [(group, list(columns)) for group, columns in runs]
 
     def flat_header(self) -> list[str]:
-        return [
-            f"{group}: {self.header[at]}" if group else self.header[at]
-            for group, columns in self.spans()
-            for at in columns
-        ]
+        pairs = itertools.zip_longest(self.groups, self.header)
+        return [f"{group}: {heading}" if group else heading for group, heading in pairs]
 
     def text(self) -> str:
         """Groups of columns that do not fit side by side go one below the other."""
         (_, lead), *spans = self.spans()
-        blocks: list[list[tuple[str, range]]] = [[]]
+        blocks: list[list[tuple[str, list[int]]]] = [[]]
         for span in spans:
             columns = [*lead, *(at for _, group in (*blocks[-1], span) for at in group)]
             if blocks[-1] and _span([self._width(at) for at in columns]) > WIDTH:
@@ -54,7 +50,7 @@ class Table:
         cells = [*_wrap(self.header[column], 9), *(row[column] for row in self.rows)]
         return max(map(len, cells))
 
-    def _block(self, spans: list[tuple[str, range]]) -> str:
+    def _block(self, spans: list[tuple[str, list[int]]]) -> str:
         widths = {at: self._width(at) for _, columns in spans for at in columns}
         widest = max(range(self.text_columns), key=widths.__getitem__)
         room = widths[widest] + WIDTH - _span(list(widths.values()))
