@@ -2,7 +2,7 @@
 
 import gc
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +14,7 @@ import numpy as np
 from umg.data.names import material_name, name_key
 from umg.data.readers.manifest import HEADINGS as MANIFEST_HEADINGS
 from umg.data.readers.spreadsheet import Row, read_rows
-from umg.data.readers.words import LABEL_WORDS, SPLIT_WORDS
+from umg.data.readers.words import FLAGS, filled, parse_label, parse_split
 from umg.data.samples import COLUMNS, LABELS
 from umg.errors import UmgError
 from umg.files import write_csv
@@ -37,8 +37,6 @@ HEADINGS = {
     "status": (),
     "isbonafide": (),
 }
-BOB_LABELS = {"true": "live", "1": "live", "false": "spoof", "0": "spoof"}
-NO_VALUE = {"-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
 @dataclass(frozen=True)
@@ -71,14 +69,14 @@ def read_score_file(
     for line, row in progress("Reading", 0, "row", read_rows(file, HEADINGS, ("label", "score"))):
         try:
             label, status = _label(row), _status(row.get("status", ""))
-            cells["split"].append(_split(row.get("split", "")))
+            cells["split"].append(parse_split(row.get("split", "")) or "test")
             scores.append(_number(row["score"]) if status == "ok" else math.nan)
         except UmgError as error:
             raise UmgError(f"{file} line {line}: {error}") from None
         cells["label"].append(label)
         cells["status"].append(status)
         cells["material"].append(_material(row.get("material", "")) if label == "spoof" else "")
-        cells["subject"].append("" if (who := row.get("subject", "")).lower() in NO_VALUE else who)
+        cells["subject"].append(filled(row.get("subject", "")))
         cells["path"].append(row.get("path", ""))
         cells["sensor"].append(row.get("sensor", ""))
     texts = {name: np.array(values, object) for name, values in cells.items()}
@@ -150,19 +148,11 @@ def _threshold(table: ScoreTable, direction: Direction, fixed: float | None) -> 
 
 
 def _label(row: Row) -> str:
-    return _class_of(row["label"], row.get("isbonafide") == row["label"])
-
-
-@cache
-def _class_of(text: str, is_bob: bool) -> str:
-    words: Mapping[str, str] = BOB_LABELS if is_bob else LABEL_WORDS
-    if label := words.get(name_key(text)):
-        return label
-    if is_bob:
-        raise UmgError(f"is_bonafide is {text!r}: write True or False.")
-    if name_key(text) in BOB_LABELS:
-        raise UmgError(f"the label {text!r} could mean either class: write live or spoof.")
-    raise UmgError(f"the label {text!r} is not a class: write live or spoof, or delete the row.")
+    if row.get("isbonafide") != row["label"]:
+        return parse_label(row["label"])
+    if (is_live := FLAGS.get(row["label"].lower())) is None:
+        raise UmgError(f"is_bonafide is {row['label']!r}: write True or False.")
+    return "live" if is_live else "spoof"
 
 
 @cache
@@ -174,15 +164,8 @@ def _status(text: str) -> str:
 
 
 @cache
-def _split(text: str) -> str:
-    if split := SPLIT_WORDS.get(name_key(text) or "test"):
-        return split
-    raise UmgError(f"the split {text!r} is not known: write train, val or test, or nothing.")
-
-
-@cache
 def _material(text: str) -> str:
-    return "" if text.lower() in NO_VALUE else material_name(text)
+    return material_name(filled(text))
 
 
 def _number(text: str) -> float:

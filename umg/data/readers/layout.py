@@ -1,21 +1,14 @@
 """What folder names say of the images in them. Every reader of a tree classifies paths here."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import takewhile
 
 from umg.data.names import known_material, known_sensor, material_name, name_key
 from umg.data.readers.files import Folders
-from umg.data.readers.words import SPLIT_WORDS
+from umg.data.readers.words import split_and_stem
 from umg.data.samples import Label, SplitName
-
-_SPLIT = f"(?P<split>{'|'.join(sorted(SPLIT_WORDS, key=len, reverse=True))})(?:set|data|images)?"
-_SPLIT_FIRST = re.compile(f"{_SPLIT}(?P<stem>.*)")
-_SPLIT_LAST = re.compile(f"(?P<stem>.*?){_SPLIT}")
-_EDITION = re.compile(r"^livdet\d*")  # as in LivDet2015_Training
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Layout:
         }
         # `AcmeTrain` is a split only beside an `AcmeTest`; alone, `Contest` would be one too.
         above = {name for folders, depth in self._depths.items() for name in folders[:depth]}
-        stems = Counter(stem for split, stem in set(map(_split_and_stem, above)) if split)
+        stems = Counter(stem for split, stem in set(map(split_and_stem, above)) if split)
         self._stems_of_splits = {stem for stem, splits in stems.items() if splits > 1}
 
     def places(self) -> dict[Folders, Place]:
@@ -90,7 +83,7 @@ class Layout:
             named_split, named_sensor = split_and_sensor(name)
             if named_split or named_sensor:
                 split, sensor = named_split or split, named_sensor or sensor
-            elif (parts := _split_and_stem(name))[0] and parts[1] in self._stems_of_splits:
+            elif (parts := split_and_stem(name))[0] and parts[1] in self._stems_of_splits:
                 split = parts[0]
                 others.append(parts[1])
             elif name_key(name) not in self._labels:
@@ -110,13 +103,6 @@ def shared_start(paths: Collection[Sequence[str]]) -> int:
 
 def split_and_sensor(name: str) -> tuple[SplitName, str]:
     """Reads `Training`, `GreenBit`, and both at once: `BiometrikaTrain`, `testGreenBit`."""
-    split, stem = _split_and_stem(name)
+    split, stem = split_and_stem(name)
     sensor = known_sensor(stem)
     return (split if sensor or not stem else ""), sensor
-
-
-@lru_cache(maxsize=4096)
-def _split_and_stem(name: str) -> tuple[SplitName, str]:
-    key = _EDITION.sub("", name_key(name))
-    match = _SPLIT_FIRST.fullmatch(key) or _SPLIT_LAST.fullmatch(key)
-    return (SPLIT_WORDS[match["split"]], match["stem"]) if match else ("", key)

@@ -1,19 +1,18 @@
 """A user's own images, listed in a CSV file."""
 
 import os
-import re
 from dataclasses import fields
 from pathlib import Path
 from typing import ClassVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from umg.data.names import material_name, name_key, sensor_dpi, sensor_name
+from umg.data.names import material_name, sensor_dpi, sensor_name
 from umg.data.readers.base import Index
 from umg.data.readers.real import Identity, RealReader
 from umg.data.readers.spreadsheet import Row, read_rows
-from umg.data.readers.words import LABEL_WORDS, SPLIT_WORDS
-from umg.data.samples import Label, Sample, SplitName
+from umg.data.readers.words import filled, parse_label, parse_split
+from umg.data.samples import Sample
 from umg.errors import UmgError
 from umg.settings import Dpi, UserPath
 
@@ -28,8 +27,6 @@ HEADINGS = {
     "split": ("partition", "subset"),
     "dpi": ("ppi",),
 }
-_NO_VALUE = {"-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"}
-_TRUTH_VALUE = re.compile(r"[-+]?\d+([.,]\d+)?|true|false|yes|no", re.IGNORECASE)
 _DPI = TypeAdapter[int](Dpi)
 
 
@@ -76,9 +73,9 @@ def find_manifests(folder: Path) -> list[Path]:
 
 def _sample(row: Row, folder: Path) -> Sample:
     def optional(column: str) -> str:
-        return "" if (text := row.get(column, "")) in _NO_VALUE else text
+        return filled(row.get(column, ""))
 
-    path, label = parse_path(row["path"], folder), _label(row["label"])
+    path, label = parse_path(row["path"], folder), parse_label(row["label"])
     sensor = sensor_name(optional("sensor"))
     identity = Identity(optional("subject"), optional("finger"))
     return Sample(
@@ -88,7 +85,7 @@ def _sample(row: Row, folder: Path) -> Sample:
         material_name(optional("material")) if label == "spoof" else "",
         identity.subject,
         identity.finger_id,
-        _split(optional("split")),
+        parse_split(optional("split")),
         parse_dpi(optional("dpi")) if optional("dpi") else sensor_dpi(sensor),
     )
 
@@ -101,20 +98,6 @@ def parse_path(text: str, folder: Path) -> Path:
     path = folder / (Path.home() / text[2:] if text.startswith("~/") else text)
     # One file must have one path, or it could be listed twice unnoticed.
     return path.parent.resolve() / path.name if ".." in path.parts and _is_file(path) else path
-
-
-def _label(text: str) -> Label:
-    if label := LABEL_WORDS.get(name_key(text)):
-        return label
-    if _TRUTH_VALUE.fullmatch(text):
-        raise UmgError(f"the label {text!r} could mean either class: write live or spoof.")
-    raise UmgError(f"the label {text!r} is not a class: write live or spoof, or delete the row.")
-
-
-def _split(text: str) -> SplitName:
-    if text and name_key(text) not in SPLIT_WORDS:
-        raise UmgError(f"the split {text!r} is not known: write train, val or test, or nothing.")
-    return SPLIT_WORDS.get(name_key(text), "")
 
 
 def parse_dpi(text: str) -> int:
