@@ -126,7 +126,10 @@ def test_an_optimiser_by_name_and_a_scheduler_that_watches_validation(train, ste
 
 
 def test_early_stopping_and_the_best_checkpoint_go_by_validation(train, steps, capsys):
-    both = ["callbacks=[early_stopping,best_checkpoint]", "+callbacks.early_stopping.min_delta=1e30"]
+    both = [
+        "callbacks=[early_stopping,best_checkpoint]",
+        "+callbacks.early_stopping.min_delta=1e30",
+    ]
     run = train(SPY, "detector=resnet18", *both, "detector.steps=20", "detector.learning_rate=1e-3")
     assert [step["module"] for step in steps].count(DetectorModule) == 8
     curve = [row for row in rows(run / "curves/detector/metrics.csv") if row["val/loss"]]

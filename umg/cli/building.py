@@ -20,7 +20,7 @@ from pytorch_lightning import Callback, Trainer
 from umg.cache.sources import code_digest
 from umg.cache.stages import digest, file_digest
 from umg.cli.composing import LINKS, Config
-from umg.cli.mistakes import items_of, refuse
+from umg.cli.mistakes import refuse
 from umg.data.datamodule import FingerprintDataModule
 from umg.data.protocol_settings import find_name
 from umg.data.readers.base import Reader
@@ -28,6 +28,7 @@ from umg.data.samples import materials_of
 from umg.errors import UmgError, describe
 from umg.generator.interface import Generator
 from umg.generator.settings import GeneratorSettings, SynthesisSettings
+from umg.nested import items_of
 from umg.runs.tracking import Tracking
 from umg.settings import Seed, Settings, UserPath, weights_file
 from umg.training.fitting import new_trainer

@@ -1,7 +1,7 @@
 """Wrong keys, each explained in one line."""
 
 import difflib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 from umg.cli.arguments import CONF, Request
 from umg.cli.overrides import parse, values_of
 from umg.errors import UmgError
+from umg.nested import items_of
 
 HINTS = {"data.root": "choose data=folder, manifest, livdet, msu_fpad or atvs with it"}
 SHARED_KEYS = (
@@ -84,11 +85,3 @@ def require_whole_arm(arm: str, typed: Collection[str]) -> None:
         for key, _ in items_of(OmegaConf.to_container(OmegaConf.load(file))):
             if (group := key.partition("override /")[2]) in typed:
                 raise UmgError(f"arm={arm} chooses its own {group}: leave out one of the two.")
-
-
-def items_of(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dotted key below `node`, with its value."""
-    if isinstance(node, dict | list):
-        for key, value in node.items() if isinstance(node, dict) else enumerate(node):
-            yield f"{prefix}{key}", value
-            yield from items_of(value, f"{prefix}{key}.")

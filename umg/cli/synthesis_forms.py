@@ -17,7 +17,6 @@ from umg.cli.building import (
     instantiate,
 )
 from umg.cli.composing import Composed, Config
-from umg.cli.mistakes import items_of
 from umg.cli.planning import OUTPUTS
 from umg.data.datamodule import FingerprintDataModule, lives_in
 from umg.data.protocol_settings import Protocol
@@ -26,6 +25,7 @@ from umg.experiment.job import GENERATORS
 from umg.experiment.restyling import cut_images, restyle_folder, synthesize_from_run
 from umg.generator.interface import Generator
 from umg.generator.settings import SynthesisSettings
+from umg.nested import items_of
 from umg.prints.patches import Patcher
 from umg.runs.folder import RunFolder
 from umg.runtime import Runtime

@@ -8,13 +8,12 @@ from umg.cache.stages import DEFAULT_CACHE, StageCache, digest
 from umg.data.duplicates import without_duplicates
 from umg.data.identifying import lacks_fingers, with_found_fingers
 from umg.data.loaders import PatchDataModule, PatchSplit, as_part
-from umg.data.names import name_key
 from umg.data.protocol_settings import Protocol
 from umg.data.protocols import Samples, make_splits, require_both_classes
 from umg.data.readers.base import Index, Reader, file_contents
 from umg.data.readers.files import find_images
 from umg.data.readers.published import matches_published
-from umg.data.readers.words import LABEL_WORDS, SPLIT_WORDS
+from umg.data.readers.words import names_spoofs_or_tests
 from umg.data.samples import Sample, groups_of, sensors_of
 from umg.data.store import PatchSet, join, prepare_patches
 from umg.errors import UmgError
@@ -158,7 +157,7 @@ def _lives_of_new_sensor(protocol: Protocol) -> list[Sample]:
     lives = [
         s
         for s in found
-        if not any(map(_names_spoofs_or_tests, s.path.relative_to(folder).parts[:-1]))
+        if not any(map(names_spoofs_or_tests, s.path.relative_to(folder).parts[:-1]))
     ]
     if not lives:
         raise UmgError(f"{folder} holds only spoof or test folders: point at lives to train on.")
@@ -167,8 +166,3 @@ def _lives_of_new_sensor(protocol: Protocol) -> list[Sample]:
             "%d images in the target's spoof or test folders are unused.", len(found) - len(lives)
         )
     return lives
-
-
-def _names_spoofs_or_tests(folder: str) -> bool:
-    word = name_key(folder)
-    return LABEL_WORDS.get(word) == "spoof" or SPLIT_WORDS.get(word) == "test"

@@ -1,6 +1,6 @@
 """Jobs' results, the one frame that holds their figures, and the grid that they form."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ import pandas as pd
 from umg.metrics.rates import Trials
 from umg.metrics.scores import ScoreTable
 from umg.metrics.summary import Summary
+from umg.nested import leaves
 from umg.runs.record import Arm, RunRecord, arm_label
 
 FINISHED, INCOMPLETE, NOT_APPLICABLE = "finished", "incomplete", "n/a"
@@ -170,12 +171,3 @@ def grids(results: Sequence[Result]) -> list[Grid]:
         kind = (record.data, record.dataset, record.protocol, record.split_by, sensor)
         kinds.setdefault(kind, []).append(result)
     return [Grid(members) for members in kinds.values()]
-
-
-def leaves(node: object, key: str = "") -> Iterator[tuple[str, object]]:
-    """The values in nested mappings and lists, with their dotted keys."""
-    if isinstance(node, dict | list):
-        for name, child in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from leaves(child, f"{key}.{name}" if key else str(name))
-    else:
-        yield key, node

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from umg.metrics.results import Grid, Result, grids, leaves
+from umg.metrics.results import Grid, Result, grids
+from umg.nested import leaves
 from umg.runs.privacy import names_a_path
 from umg.runs.record import Arm
 
