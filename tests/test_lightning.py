@@ -130,12 +130,14 @@ def test_early_stopping_and_the_best_checkpoint_go_by_validation(train, steps, c
         "callbacks=[early_stopping,best_checkpoint]",
         "+callbacks.early_stopping.min_delta=1e30",
     ]
-    run = train(SPY, "detector=resnet18", *both, "detector.steps=20", "detector.learning_rate=1e-3")
+    run = train(
+        SPY, "detector=resnet18", *both, "detector.steps=20", "+callbacks.best_checkpoint.mode=max"
+    )
     assert [step["module"] for step in steps].count(DetectorModule) == 8
     curve = [row for row in rows(run / "curves/detector/metrics.csv") if row["val/loss"]]
-    lowest = min(curve, key=lambda row: float(row["val/loss"]))
+    highest = max(curve, key=lambda row: float(row["val/loss"]))
     best = torch.load(run / "curves/detector/checkpoints/best.ckpt")
-    assert best["global_step"] == int(lowest["step"]) + 1 < 8
+    assert best["global_step"] == int(highest["step"]) + 1 < 8
     for name, tensor in load_file(run / "model/network.safetensors").items():
         assert torch.equal(tensor, best["state_dict"][f"network.{name}"])
     train(*CNN, *both, "protocol=swap", name="swap")

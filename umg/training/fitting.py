@@ -39,6 +39,7 @@ NEEDLESS_ADVICE = (
     r"Found \d+ module\(s\) in eval mode",  # a style head keeps BatchNorm frozen
     "GPU available but not used",  # trainer=cpu says so
     "Checkpoint directory .* exists",  # a resumed training goes on in it
+    "The `srun` command is available",  # the launcher submits the jobs
     ".*LeafSpec",  # a deprecation inside Lightning
 )
 
