@@ -23,6 +23,7 @@ Poses = NDArray[np.float64]  # rows of (x, y, angle), in the convention of the m
 PATCH_SIZE = 96
 OUTLINE_MARGIN = 12  # pixels; ridges that end this near the outline are not minutiae
 COVERAGE_TIE = 1e-3  # spots whose coverage differs by less are equally good
+RIM, WHOLLY = 13, 0.999  # a pixel is hidden unless a window of this side lies wholly on the print
 EXTRACTORS = {
     "minutiae": ("nbis", "nbis-py, which has no build for Linux on Arm"),
     "leader": ("pyfing", "an extra: run pip install '.[leader]' in the umg checkout"),
@@ -47,6 +48,7 @@ class Patcher(Settings):
     stride: PositiveInt = 48
     min_foreground: Share = 0.5
     xyt_convention: XytConvention = "nist"
+    background: Literal["keep", "hide"] = "keep"
 
     @model_validator(mode="after")
     def _check_extractor(self) -> Self:
@@ -82,7 +84,8 @@ class Patcher(Settings):
         else:
             minutiae = (leader if self.points == "leader" else mindtct)(image, working_dpi)
         poses = self.choose_poses(minutiae, mask)
-        return CutPrint("ok", "", pixel_digest(original), poses, cut_patches(image, poses))
+        shown = without_background(image, mask) if self.background == "hide" else image
+        return CutPrint("ok", "", pixel_digest(original), poses, cut_patches(shown, poses))
 
     def choose_poses(self, minutiae: Minutiae, mask: Mask) -> Poses:
         """The minutiae inside the print, best first, topped up from the grid."""
@@ -115,6 +118,12 @@ class Patcher(Settings):
         order = np.argsort(-shares[row, column], kind="stable")
         # Centres between pixels put an even-sized patch on whole pixels, with no interpolation.
         return np.column_stack([columns[column] - 0.5, rows[row] - 0.5, np.zeros(len(row))])[order]
+
+
+def without_background(image: Grey, mask: Mask) -> Grey:
+    """The finger on its own mean grey. Its outline goes too, since background lies within that."""
+    inside = _share_within(mask, RIM) > WHOLLY
+    return np.where(inside, image, np.uint8(np.rint(image[inside if inside.any() else mask].mean())))
 
 
 def cut_patches(image: Grey, poses: Poses) -> Grey:
