@@ -102,8 +102,10 @@ def test_any_generator_is_swept_cached_reported_and_synthesizes(run, tmp_path, c
     assert "Synthesizing" in stages(run(NOISIER, name="first"))
     assert "Synthesizing" not in stages(run(NOISIER, "detector.steps=3", name="cached"))
     with (tmp_path / "histogram.py").open("a") as file:
-        file.write("EDITED = True\n")
+        file.write("def later():\n    import learner\n")
     assert "Synthesizing" in stages(run(NOISIER, name="edited"))
+    (tmp_path / "learner.py").write_text("EDITED = True")
+    assert "Synthesizing" in stages(run(NOISIER, name="import edited"))
 
 
 def test_a_generator_keeps_what_it_learnt_and_none_of_umgs_settings(run, capsys):
@@ -111,6 +113,8 @@ def test_a_generator_keeps_what_it_learnt_and_none_of_umgs_settings(run, capsys)
     patches = np.full((1, 96, 96), 100, np.uint8)
     stored = api.Run(folder, trusted=[sys.modules["learner"].Toner])
     assert stored.restyle(patches, patches, alpha=1).mean() == 57
+    run(["train", "generator=learner.Toner", "+generator.depth=1"], name="extra", status=1)
+    assert "depth" in capsys.readouterr().err.splitlines()[-1]
     for name, fix in {"Forgetful": "load", "Cropper": "(4, 96, 96)"}.items():
         run(["train", f"generator=learner.{name}"], name=name, status=1)
         assert fix in capsys.readouterr().err.splitlines()[-1]

@@ -32,6 +32,8 @@ def test_a_stored_run_runs_again_and_follows_what_is_typed(train, tmp_path, monk
         ("latex_body_paint", "0.25"),
         ("silicone", "0.25"),
     ]
+    assert "alpha_spread: 0.0" in (tmp_path / "folds/optical-silicone/config.yaml").read_text()
+    assert umg(*again, "generator=none") == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["again", "folds", "run"]
 
 
@@ -50,7 +52,8 @@ def test_hydras_run_folder_and_resolvers(quick, tmp_path, monkeypatch):
 
 
 def test_hydras_grammar_and_its_own_flags(capsys):
-    jobs = shown(capsys, "-m", "augment=glob(s*)", "seed=sort(2,1)", "~callbacks")
+    jobs = shown(capsys, "-m", "augment=glob(s*)", "seed=sort(2,1)", "callbacks=null")
+    assert shown(capsys, "~detector.scheduler")[0]["detector"]["scheduler"] is None
     assert [job["seed"] for job in jobs] == [1, 2, 1, 2]
     assert umg("train", "--cfg", "hydra", "hydra/launcher=joblib") == 0
     assert "JoblibLauncher" in capsys.readouterr().out

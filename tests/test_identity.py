@@ -15,8 +15,7 @@ def edit(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "PACKAGE", copy)
 
     def forget():
-        sources.code_digest.cache_clear()
-        sources._read.cache_clear()
+        sources._read_own.cache_clear()
 
     def append(file, text="EDITED = True"):
         (copy / file).write_text(f"{(copy / file).read_text()}\n{text}\n")

@@ -94,6 +94,7 @@ def test_double_precision_trains_both_networks(train, steps):
     [
         (["trainer.max_epochs=2"], 8, 8),
         (["trainer.max_steps=6"], 6, 6),
+        (["trainer.limit_train_batches=0.75"], 3, 3),
         (["trainer.accumulate_grad_batches=2", "trainer.deterministic=false"], 4, 2),
     ],
 )
@@ -120,7 +121,7 @@ def test_the_loss_the_optimiser_and_the_scheduler_come_from_the_configuration(tr
 def test_an_optimiser_by_name_and_a_scheduler_that_watches_validation(train, steps):
     plateau = "_target_:torch.optim.lr_scheduler.ReduceLROnPlateau,patience:0,threshold:0.9"
     parts = ["detector.optimizer=rmsprop", f"detector.scheduler={{{plateau}}}"]
-    train(SPY, *CNN, *parts, "detector.steps=7", "trainer.val_check_interval=2")
+    train(SPY, *CNN, *parts, "detector.steps=2", "trainer.max_epochs=4", "trainer.max_steps=7")
     assert type(steps[0]["optimizer"]) is torch.optim.RMSprop
     assert [step["rate"] for step in steps] == pytest.approx([1e-3] * 4 + [1e-4] * 2 + [1e-5])
 

@@ -101,10 +101,11 @@ def test_a_run_stopped_in_every_stage_ends_bit_identical(train, tmp_path):
     assert len(json.loads((run / "run.json").read_text())["attempts"]) == 5
 
 
-@pytest.mark.parametrize("stop", [3, 4, 6])
-def test_epochs_and_callbacks_resume_exactly(train, stop):
+@pytest.mark.parametrize(("stop", "accumulated"), [(3, 1), (4, 1), (6, 1), (1, 3)])
+def test_epochs_and_callbacks_resume_exactly(train, stop, accumulated):
     arguments = [*LONGER, "generator=none", "detector.steps=4", "trainer.max_epochs=3"]
     arguments += ["callbacks=best_checkpoint", "trainer.val_check_interval=2"]
+    arguments += [f"trainer.accumulate_grad_batches={accumulated}"]
     with at_call(DetectorModule, "losses", stop, send(signal.SIGTERM)):
         train(*arguments, status=143)
     assert everything(train(*arguments)) == everything(train(*arguments, name="whole"))

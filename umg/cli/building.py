@@ -37,12 +37,13 @@ from umg.training.options import TrainerOptions, needs_validation
 
 Built = TypeVar("Built")
 
-LIBRARIES = ("umg.", "albumentations.", "torch.", "pytorch_lightning.")
+LIBRARIES = ("albumentations.", "torch.", "pytorch_lightning.")
 # Trainer arguments that umg sets itself.
 TAKEN = {
     "logger": "choose logger=NAME, or add +logger.NAME._target_=module.Class",
     "callbacks": "choose callbacks=NAME, or add +callbacks.NAME._target_=module.Class",
     "strategy": "several devices always train with DDP, so set trainer.devices=N",
+    "use_distributed_sampler": "each rank takes its share of every batch, so leave it out",
     "num_nodes": "a job runs on one node, so spread a sweep with hydra/launcher=slurm",
 }
 
@@ -94,11 +95,8 @@ def code_and_files(node: object, *built: object, files: bool = True) -> list[str
     modules = {kind.__module__ for one in built for kind in type(one).__mro__}
     items = [(key, value) for key, value in items_of(node) if isinstance(value, str)]
     modules |= {find_class(key, x).__module__ for key, x in items if key.endswith("_target_")}
-    own = sorted(module for module in modules if module.startswith("umg."))
-    others = sorted(x for x in modules - {"abc", "builtins"} if not x.startswith(LIBRARIES))
-    paths = [getattr(sys.modules[module], "__file__", None) or "" for module in others]
-    hashes = [code_digest(*own)]
-    for path in paths + [value for _, value in items if files]:
+    hashes = [code_digest(*(x for x in modules - {"abc"} if not x.startswith(LIBRARIES)))]
+    for path in (value for _, value in items if files):
         with suppress(OSError, RuntimeError):  # most texts name no file
             hashes.append(file_digest(weights_file(Path(path).expanduser())))
     return hashes
@@ -118,14 +116,15 @@ def build_reader(config: Mapping[str, Any]) -> Reader:
 
 
 def build_generator(node: Config) -> Generator | None:
-    """UMG's settings are checked for every generator, and reach those that take them."""
+    """`none` and `fourier` inherit UMG's settings, and ignore them."""
     if "_target_" not in node:
         raise UmgError("generator._target_ is missing: choose generator=umg, fourier or none.")
     if (target := node["_target_"]) is None:
         build("generator", GeneratorSettings, {k: v for k, v in node.items() if k != "_target_"})
         return None
     taken = inspect.signature(find_class("generator", target)).parameters
-    if not any(one.kind is one.VAR_KEYWORD for one in taken.values()):
+    has_umgs = node.keys() >= GeneratorSettings.model_fields.keys()
+    if has_umgs and not any(one.kind is one.VAR_KEYWORD for one in taken.values()):
         ignored = GeneratorSettings.model_fields.keys() - taken.keys()
         node = {key: value for key, value in node.items() if key not in ignored}
     generator: Generator = instantiate("generator", node, Generator)
@@ -145,6 +144,10 @@ def build_trainer(
     known = [f"trainer.{key}" for key in (*own, *inspect.signature(Trainer).parameters)]
     if str(settings.get("strategy")).startswith(("auto", "ddp")):
         del settings["strategy"]
+    if settings.get("num_nodes") == 1:
+        del settings["num_nodes"]
+    if settings.get("max_epochs") == -1 and settings.get("max_steps", -1) == -1:
+        raise UmgError("The learning rate's decay needs an end: set trainer.max_steps as well.")
     for key in settings:
         if f"trainer.{key}" not in known:
             refuse(f"trainer.{key}", known)

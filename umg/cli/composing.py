@@ -92,10 +92,12 @@ class Task:
         overrides = {key.lstrip("+"): value for key, _, value in (x.partition("=") for x in lines)}
         mistakes.check_keys(cast(Config, OmegaConf.to_container(config)), self.keys)
         mistakes.require_whole_arm(overrides.get("arm", ""), overrides)
-        if about.sweep.subdir != ".":
+        if OmegaConf.is_interpolation(about.sweep, "subdir") or about.sweep.subdir != ".":
             raise UmgError("umg names each job's folder: leave out hydra.sweep.subdir.")
         with open_dict(config):
             for folder in {about.run.dir, about.sweep.dir} - {"."}:
+                if "output_dir" in overrides:
+                    raise UmgError("Hydra's dir and output_dir both name the folder: give one.")
                 config.output_dir = str(Path(about.runtime.cwd, Path(folder).expanduser()))
             _link(config, overrides)
         resolved = _resolve(config)
@@ -146,6 +148,9 @@ def show(batch: Batch) -> list[float]:
 
 
 def _link(config: DictConfig, typed: Collection[str]) -> None:
+    is_stored = "alpha" in typed and not OmegaConf.is_interpolation(config.synthesis, "alpha")
+    if is_stored and "synthesis.alpha_spread" not in typed:
+        config.synthesis.alpha_spread = None
     for link, key in LINKS.items():
         group, _, name = link.partition(".")
         is_typed = any(one.partition(".")[0] == key for one in typed) and link not in typed

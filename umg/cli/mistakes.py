@@ -55,6 +55,8 @@ def explain(error: HydraException, request: Request, lines: list[str]) -> NoRetu
         raise UmgError(f"{group}={name} is not a choice: use {', '.join(error.options)}.")
     overrides = [one for one in map(parse, lines) if not one.is_hydra_override()]
     groups = [one for one in overrides if request.options(one.key_or_group)]
+    if groups and (request.roots[0] / "run.json").exists():
+        raise UmgError(f"A stored run's {groups[0].key_or_group} is fixed: set its keys instead.")
     chosen = [f"{one.key_or_group}={values_of(one)[0]}" for one in groups]
     chosen += [line for line in lines if line.startswith("hydra.searchpath")]
     with suppress(HydraException), initialize_config_dir(str(request.roots[0]), version_base="1.3"):

@@ -24,7 +24,11 @@ TEXT_KEYS = frozenset(
 SINGLE_KEYS = frozenset({"subject_pattern", "output_dir", "dir"})  # a comma never sweeps these
 CONTAINER_KEYS = frozenset({"root", "weights", "style"})  # these also name lists or detectors
 # The arguments of Lightning's and PyTorch's classes need no plus.
-OPEN_KEY = re.compile(r"trainer\.\w+|detector.*\.(loss|optimizer|scheduler)(\..+)?")
+OPEN_KEY = re.compile(
+    r"trainer\.\w+|detector.*\.(loss|optimizer|scheduler)(\..+)?|(callbacks|logger)\.\w+\..+"
+)
+ALIASES = {f"{group}=null": f"{group}=none" for group in ("logger", "callbacks", "generator")}
+ALIASES["~detector.scheduler"] = "detector.scheduler=null"  # deleted, it would be the default
 # The option whose settings a subclass of each built-in class starts from. A CNN's is the recipe's.
 PRESETS = {
     "detector": {"StyleDetector": "style", "QualityLda": "quality", "Fusion": "fusion"},
@@ -59,6 +63,7 @@ def parse(line: str) -> Override:
 
 
 def _parse(line: str, request: Request, has_preset: bool) -> Override:
+    line = ALIASES.get(line, line)
     key, equals, text = line.partition("=")
     if not equals and not key.startswith("~"):
         raise UmgError(f"{line} is not an override: write KEY=VALUE, as --help shows.")

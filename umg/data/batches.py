@@ -111,7 +111,7 @@ class _StepLoader(DataLoader[Any]):
         steps = self.dataset
         rank = int(os.environ["LOCAL_RANK"]) if steps.ranks > 1 else 0
         for batch in super().__iter__():
-            steps.next_step += 1
+            steps.next_step += getattr(self.sampler, "num_replicas", 1)  # under Lightning's DDP
             share = [tensor.tensor_split(steps.ranks)[rank] for tensor in batch]
             # The loader's own pinning runs in a thread, which would spoil recording a CUDA graph.
             yield type(batch)(*(map(Tensor.pin_memory, share) if steps.pins else share))

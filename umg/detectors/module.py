@@ -52,7 +52,6 @@ class DetectorModule(PatchModule):
         self.loss = nn.CrossEntropyLoss() if loss is None else loss
         self.side = self.network.size
         self.has_unused_weights = isinstance(self.network, StylePatchNetwork)  # its later layers
-        self.is_recordable = type(self.loss).__module__.startswith("torch.nn")
         scores = {"patch_accuracy": BinaryAccuracy, "patch_auc": BinaryAUROC}
         self.scores = MetricCollection(
             {name: metric(validate_args=False) for name, metric in scores.items()},
@@ -97,10 +96,13 @@ class DetectorModule(PatchModule):
             return optimizer
         plan: Any = {"scheduler": scheduler, "interval": "step"}
         if isinstance(scheduler, ReduceLROnPlateau):
-            every = self.trainer.val_check_interval
-            steps = every if isinstance(every, int) else max(1, int(self.steps * (every or 1)))
-            plan |= {"monitor": "val/loss", "frequency": steps, "strict": False}
+            plan |= {"monitor": "val/loss", "strict": False}
         return {"optimizer": optimizer, "lr_scheduler": plan}
+
+    def on_train_start(self) -> None:
+        for plan in self.trainer.lr_scheduler_configs:
+            if plan.reduce_on_plateau:  # only now is it known how often validation runs
+                plan.frequency = int(self.trainer.val_check_batch or 1)
 
     def _new_optimizer(self, fused: bool) -> Optimizer:
         new = OPTIMIZERS[self.optimizer] if isinstance(self.optimizer, str) else self.optimizer

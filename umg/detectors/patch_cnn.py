@@ -67,6 +67,8 @@ class PatchCnn(Detector):
         scheduler: NewScheduler | None = CosineDecay,
     ) -> None:
         published_config(backbone)
+        if "lr" in getattr(optimizer, "keywords", ()):
+            raise UmgError("detector.optimizer takes no lr: set detector.learning_rate.")
         self.backbone, self.size, self.pretrained, self.weights = (
             backbone,
             size,

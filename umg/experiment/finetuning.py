@@ -26,11 +26,13 @@ def start_from_run(
         f"the held-out material, {data.protocol.fold}": any(
             holds_material(name, str(data.protocol.fold)) for name in seen.materials
         ),
-        "some of this run's test images": any(item.pixel_hash in seen.pictures for item in tested),
+        "some of this run's test images": any(
+            item.pixel_hash in seen.pixel_hashes for item in tested
+        ),
     }
     # Subject ids mean something only within one data set, even if it has moved.
     same_data = data.population in seen.populations or any(
-        item.pixel_hash in seen.pictures for item in split.train.usable().prints
+        item.pixel_hash in seen.pixel_hashes for item in split.train.usable().prints
     )
     if same_data and data.protocol.split_by == "subject" and not data.splits[0].official:
         subjects = {item.sample.subject for item in tested if item.sample.label == "live"}
@@ -41,7 +43,7 @@ def start_from_run(
                 f"init_from={run.path} was trained on {what}: "
                 "start from a run with the same protocol, fold and split_seed."
             )
-    if any(item.pixel_hash in seen.pictures for item in split.val.usable().prints):
+    if any(item.pixel_hash in seen.pixel_hashes for item in split.val.usable().prints):
         split.notes.append(
             "init_from was trained on some validation images, so its rates are optimistic."
         )

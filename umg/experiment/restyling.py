@@ -64,7 +64,7 @@ def synthesize_from_run(
 
 def _as_trained(run: RunFolder, split: PatchSplit) -> PatchSplit:
     """By the run's own record, since another version of umg may draw another validation set."""
-    seen, known = Seen.load(run.path).pictures, join([split.train, split.val]).usable()
+    seen, known = Seen.load(run.path).pixel_hashes, join([split.train, split.val]).usable()
     listed = read_rows(run.path / "split.csv", {"path": (), "split": ()}, required=("path",))
     paths = {row["path"] for _, row in listed if row["split"] == "train"}
     train = known.where(lambda item: item.pixel_hash in seen)

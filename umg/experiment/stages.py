@@ -110,7 +110,7 @@ def _train_and_test(
     _record_split(recorded, job.uses_target, run.path)
     train, val = split.train.usable(), split.val.usable()
     target_lives = split.target_lives.usable().where(lambda _: job.uses_target)
-    inherited = seen.pictures
+    inherited = seen.pixel_hashes
     seen = seen.plus([*train.prints, *target_lives.prints], job.data.population)
 
     fidelity = None

@@ -109,8 +109,6 @@ def _recorded(forward: _Forward, batch: Any) -> _Forward:
 
 def _conflict(trainer: Trainer, module: PatchModule, records: bool) -> str | None:
     """Why compiling, or recording a graph, would defeat a setting."""
-    steps = type(module).losses, type(module).training_step
-    own = module.is_recordable and all(step.__module__.startswith("umg.") for step in steps)
     others = [
         type(callback).__name__
         for callback in trainer.callbacks  # type: ignore[attr-defined]
@@ -123,7 +121,7 @@ def _conflict(trainer: Trainer, module: PatchModule, records: bool) -> str | Non
         "it would overwrite the gradients of trainer.accumulate_grad_batches.": records
         and trainer.accumulate_grad_batches > 1,
         "it cannot span several devices.": records and trainer.world_size > 1,
-        "it would not follow a loss or a step of your own.": records and not own,
+        "it would not follow a loss or a module of your own.": records and not module.is_built_in,
         f"it would not follow what {' or '.join(others)} may change.": records and others,
     }
     return next((reason for reason, holds in conflicts.items() if holds), None)

@@ -89,21 +89,24 @@ class SaveProgress(Callback):
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         listen()  # in place of Lightning's handler, which saves nothing and exits with status 0
-        self.saved_at, self.action = time.monotonic(), GO_ON
+        self.saved_at, self.action, self.has_waited = time.monotonic(), GO_ON, False
 
     def on_train_batch_end(
         self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, index: int
     ) -> None:
-        has_waited, self.action = self.action != GO_ON, max(self.action, self._agree(trainer))
-        # On resuming, Lightning skips the logging and the validation that follow the saved step.
+        self.action = max(self.action, self._agree(trainer))
         validates = trainer.enable_validation and not (index + 1) % (trainer.val_check_batch or 1)
-        is_busy = (validates or logs_now(trainer)) and not has_waited
-        if self.action == GO_ON or is_busy or trainer.is_last_batch or trainer.should_stop:
+        is_due = not (index + 1) % trainer.accumulate_grad_batches  # gradients are not saved
+        if self.action == GO_ON or not is_due or trainer.is_last_batch or trainer.should_stop:
+            return
+        # On resuming, Lightning skips the logging and the validation that follow the saved step.
+        if (validates or logs_now(trainer)) and not self.has_waited:
+            self.has_waited = True
             return
         trainer.save_checkpoint(self.checkpoint, False, self.progress)
         if self.action == STOP:
             raise StoppedError
-        self.saved_at, self.action = time.monotonic(), GO_ON
+        self.saved_at, self.action, self.has_waited = time.monotonic(), GO_ON, False
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         best = trainer.checkpoint_callback

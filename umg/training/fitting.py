@@ -99,7 +99,7 @@ class Training:
     ) -> None:
         hardware, steps = self.hardware, len(batches)
         if progress.steps:
-            log.info("Resuming the %s at step %d of %d.", self.name, progress.steps, steps)
+            log.info("Resuming the %s at step %d.", self.name, progress.steps)
         callbacks = [
             FastPath(hardware.compiles(steps * self.batch_size * module.side**2), hardware.graphs),
             SeedEachStep(self.seed, progress),
@@ -117,7 +117,8 @@ class Training:
             "logger": [*loggers, Curves(points=progress.curves)],
         }
         with warnings.catch_warnings():
-            trainer = new_trainer(hardware, arguments, callbacks, module.has_unused_weights)
+            unused = module.has_unused_weights or not module.is_built_in
+            trainer = new_trainer(hardware, arguments, callbacks, unused)
             resumed = self.checkpoint if progress.steps else None
             trainer.fit(module, batches, validation, ckpt_path=resumed)
 

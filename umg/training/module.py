@@ -24,7 +24,6 @@ class PatchModule(LightningModule):
 
     side = 96  # of the images that its networks see
     has_unused_weights = False  # DDP must be told of those
-    is_recordable = True  # no Python in `losses` changes from step to step
 
     def losses(self, batch: Any) -> Losses:
         raise NotImplementedError("write losses, or a training_step of your own")
@@ -37,6 +36,13 @@ class PatchModule(LightningModule):
     def setup(self, stage: str) -> None:
         if self.trainer.strategy.root_device.type == "mps":
             Hardware(accelerator="mps").place(self)
+
+    @property
+    def is_built_in(self) -> bool:
+        """Code of a user's own may do anything, such as change from step to step."""
+        known = ("umg.", "torch.", "torchmetrics.", "timm.")
+        parts = [*self.modules(), getattr(self, "loss", self)]
+        return all(type(part).__module__.startswith(known) for part in parts)
 
     @property
     def may_fuse(self) -> bool:

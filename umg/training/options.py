@@ -17,6 +17,8 @@ class TrainerOptions:
 
     def updates(self, batches: int) -> int:
         """The optimiser's steps in all, if an epoch has so many batches."""
+        limit = self.arguments.get("limit_train_batches") or 1.0
+        batches = min(batches, limit) if isinstance(limit, int) else int(batches * limit)
         epoch = math.ceil(batches / self.arguments.get("accumulate_grad_batches", 1))
         steps, epochs = self.arguments.get("max_steps", -1), self.arguments.get("max_epochs") or -1
         limits = [limit for limit in (steps, epochs * epoch) if limit > 0]
