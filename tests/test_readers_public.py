@@ -7,6 +7,7 @@ from trees import build, touch_all
 
 from umg.data.readers import tree
 from umg.data.readers.atvs import AtvsReader
+from umg.data.readers.files import Listing
 from umg.data.readers.livdet import LivDetReader
 from umg.data.readers.msu_fpad import MsuFpadReader
 from umg.data.readers.published import PUBLISHED, compare_counts, matches_published
@@ -45,7 +46,7 @@ def pretend(monkeypatch):
 
     def list_instead(paths):
         found = [(tuple(path.split("/")[:-1]), path.split("/")[-1]) for path in paths]
-        monkeypatch.setattr(tree, "walk_images", lambda root: found)
+        monkeypatch.setattr(tree, "list_folder", lambda root: Listing(root, found))
 
     return list_instead
 

@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, validate_cal
 UserPath = Annotated[Path, BeforeValidator(lambda value: Path(str(value)).expanduser().absolute())]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Dpi = Annotated[int, Field(ge=200, le=2400)]
+DPI_RANGE = (50, 2400)
+Dpi = Annotated[int, Field(ge=DPI_RANGE[0], le=DPI_RANGE[1])]
 
 
 class Settings(BaseModel):

@@ -55,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--data", choices=KINDS, help="read it as this kind (default: recognise)")
+    parser.add_argument("--dpi", type=int, help="the images' resolution, as data.dpi")
     parser.add_argument("--year", type=int, help="the edition of LivDet, as data.year")
     parser.add_argument(
         "--time-series", action="store_true", help="read LivDet 2015's Time_Series too"
@@ -67,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _reader(options: argparse.Namespace) -> "Reader":
     from umg.data.readers.recognition import READERS, recognise
+    from umg.settings import DPI_RANGE
 
     first, *others = roots = [Path(root).expanduser().absolute() for root in options.roots]
     livdet = {"year": options.year, "time_series": options.time_series}
@@ -76,8 +78,11 @@ def _reader(options: argparse.Namespace) -> "Reader":
         raise UmgError(f"--year and --time-series are for LivDet: leave them out with {kind}.")
     if others and kind != "msu_fpad":
         raise UmgError(f"Only msu_fpad has several folders: check {kind} one folder at a time.")
+    low, high = DPI_RANGE
+    if options.dpi is not None and not low <= options.dpi <= high:
+        raise UmgError(f"--dpi {options.dpi} is out of range: give one from {low} to {high}.")
     settings = {"root": roots if others else first, "subject_pattern": options.subject_pattern}
-    return READERS[kind].model_validate(settings | livdet)
+    return READERS[kind].model_validate(settings | livdet | {"dpi": options.dpi})
 
 
 def _with_options(message: str) -> str:

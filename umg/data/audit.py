@@ -7,12 +7,13 @@ from itertools import product
 from pathlib import Path
 
 from umg.data.readers.base import Index
+from umg.data.readers.files import count_of, describe_skipped, some_of
 from umg.data.readers.published import ANY, compare_counts, published_for
+from umg.data.readers.real import RealIndex
+from umg.data.readers.resolution import wrong_resolutions
 from umg.data.samples import LABELS, Sample
 from umg.parallel import map_on_all_cores
 from umg.prints.reading import UnreadableImageError, pixel_digest, read_image
-
-EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ def audit(index: Index) -> list[Problem]:
             by_pixels[result].append(sample)
     readable = [sample for group in by_pixels.values() for sample in group]
     problems += [
+        *_skipped(index.skipped if isinstance(index, RealIndex) else ()),
         *_unplaced(index.unplaced),
+        *(Problem("wrong_dpi", doubt) for doubt in wrong_resolutions(index.samples)),
         *_identical([group for group in by_pixels.values() if len(group) > 1]),
         *_missing_classes(index.samples, readable),
         *_without_split(index.samples),
@@ -54,12 +57,17 @@ def _decode(path: Path) -> str | Problem:
         return Problem("unreadable", f"{path} cannot be read: {error}.", paths=(path,))
 
 
+def _skipped(paths: Sequence[Path]) -> Iterator[Problem]:
+    if paths:
+        yield Problem("skipped_files", " ".join(describe_skipped(paths)), paths=tuple(paths))
+
+
 def _unplaced(paths: Sequence[Path]) -> Iterator[Problem]:
     if paths:
         yield Problem(
             "unplaced",
-            f"{_count(paths, 'image')} left out, since the folders do not show the class or the "
-            f"sensor: {_some(paths)}.",
+            f"{count_of(paths, 'image')} left out, since the folders do not show the class or the "
+            f"sensor: {some_of(paths)}.",
             paths=tuple(paths),
         )
 
@@ -102,9 +110,9 @@ def _identical_problem(
         other = max(group[1:], key=lambda one: (one.label != first.label, one.split != first.split))
         return f"{first.path} = {other.path}"
 
-    examples = _some([pair(group) for group in groups])
+    examples = some_of([pair(group) for group in groups])
     paths = tuple(sample.path for group in groups for sample in group)
-    message = f"{_count(groups, 'identical image')} {fault}: {examples}. {advice}"
+    message = f"{count_of(groups, 'identical image')} {fault}: {examples}. {advice}"
     return Problem(kind, message, blocking, paths)
 
 
@@ -130,7 +138,7 @@ def _without_split(samples: Sequence[Sample]) -> Iterator[Problem]:
     if paths:
         yield Problem(
             "no_split",
-            f"{_count(paths, 'image')} in no split, while the others have one: {_some(paths)}.",
+            f"{count_of(paths, 'image')} in no split, while the others have one: {some_of(paths)}.",
             paths=tuple(paths),
         )
 
@@ -147,8 +155,8 @@ def _shared_subjects(samples: Sequence[Sample]) -> Iterator[Problem]:
     for sensor, subjects in shared.items():
         yield Problem(
             "subject_overlap",
-            f"{sensor and f'{sensor}: '}{_count(subjects, 'subject')} in more than one split: "
-            f"{_some(subjects)}. The given split runs as it is; protocol=holdout draws one "
+            f"{sensor and f'{sensor}: '}{count_of(subjects, 'subject')} in more than one split: "
+            f"{some_of(subjects)}. The given split runs as it is; protocol=holdout draws one "
             "without overlap.",
         )
 
@@ -161,7 +169,7 @@ def _similar_subjects(samples: Sequence[Sample]) -> Iterator[Problem]:
         yield Problem(
             "similar_subjects",
             f"Subject ids that differ only in leading zeros or case count as different people: "
-            f"{_some(similar)}. Spell them alike if they are not.",
+            f"{some_of(similar)}. Spell them alike if they are not.",
         )
 
 
@@ -176,14 +184,5 @@ def _unpublished_counts(index: Index) -> Iterator[Problem]:
         yield Problem(
             "counts_differ",
             f"The counts are not those of {published.title} ({published.source}), so results "
-            f"cannot be compared exactly with published ones: {_some(differences)}.",
+            f"cannot be compared exactly with published ones: {some_of(differences)}.",
         )
-
-
-def _count(items: Sequence[object], noun: str) -> str:
-    return f"1 {noun} is" if len(items) == 1 else f"{len(items):,} {noun}s are"
-
-
-def _some(items: Sequence[object]) -> str:
-    more = f" and {len(items) - EXAMPLES:,} more" if len(items) > EXAMPLES else ""
-    return "; ".join(map(str, items[:EXAMPLES])) + more

@@ -8,8 +8,9 @@ from tabulate import tabulate
 
 from umg.data.audit import Problem, audit
 from umg.data.readers.base import Index, Reader
+from umg.data.readers.origin import origin_of
 from umg.data.readers.published import ANY, compare_counts, matches_published, published_for
-from umg.data.readers.tree import TreeIndex
+from umg.data.readers.real import RealIndex
 
 GROUP_COLUMNS = ("sensor", "split", "label", "material")
 SHOWN_OF_A_KIND = 20
@@ -65,7 +66,7 @@ class Inventory:
 
     @property
     def _edition(self) -> str:
-        return self.index.edition if isinstance(self.index, TreeIndex) else ""
+        return self.index.edition if isinstance(self.index, RealIndex) else ""
 
     @property
     def _subjects(self) -> int:
@@ -107,7 +108,9 @@ class Inventory:
 
     def _notes(self) -> list[str]:
         samples = self.index.samples
-        notes = list(self.index.notes) if isinstance(self.index, TreeIndex) else []
+        notes = list(self.index.remarks) if isinstance(self.index, RealIndex) else []
+        if (origin := origin_of(sample.path for sample in samples)) != "real":
+            notes.append(f"The images are {origin}, and every result will say so.")
         if (published := published_for(self.index)) and matches_published(self.index):
             notes.append(f"The counts are those of {published.title} ({published.source}).")
         elif self._edition and not published:

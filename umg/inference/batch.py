@@ -2,10 +2,11 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from umg.data.readers.resolution import SAMPLED, contradiction, ridge_period
 from umg.data.store import SHOWN_NON_RESPONSES
 from umg.files import atomic_path
 from umg.inference.captures import Capture
@@ -20,12 +21,17 @@ def predict_with_progress(
 ) -> Iterator[Prediction]:
     decisions: Counter[str] = Counter()
     remarks, partial = [], 0
+    periods: dict[int, list[float | None]] = defaultdict(list)
     for one in progress("Predicting", len(captures), "image", predictor.predict_all(captures)):
         decisions[one.decision] += 1
         partial += one.partial_spoof
         if one.reason and decisions["unreadable"] <= SHOWN_NON_RESPONSES:
             remarks.append(f"{one.path}: {one.reason}")
+        if one.item.pixels is not None and len(periods[one.item.sample.dpi]) < SAMPLED:
+            periods[one.item.sample.dpi].append(ridge_period(one.item.pixels))
         yield one
+    doubts = (contradiction(found, dpi) for dpi, found in periods.items())
+    remarks += [f"{doubt}: give the images' resolution with --dpi." for doubt in doubts if doubt]
     for remark in remarks:  # after the bar, which they would break
         log.warning("%s", remark)
     counts = ", ".join(f"{count:,} {name}" for name, count in sorted(decisions.items()))

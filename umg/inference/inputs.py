@@ -1,17 +1,20 @@
 """From files, folders and lists to the images that they name."""
 
 import csv
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from umg.data.names import name_key
-from umg.data.readers.files import find_images
+from umg.data.readers.files import describe_skipped, list_folder
 from umg.data.readers.manifest import HEADINGS, parse_dpi, parse_path
 from umg.data.readers.spreadsheet import Row, read_rows
 from umg.errors import UmgError
 from umg.inference.captures import Capture
+
+log = logging.getLogger(__name__)
 
 TABLES = (".csv", ".tsv")
 LISTS = (*TABLES, ".txt", ".lst", ".list")
@@ -23,17 +26,26 @@ def gather(inputs: Sequence[Path]) -> list[Capture]:
     captures: list[Capture] = []
     for path in inputs:
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
-            found = [Capture(str(file)) for file in find_images(path)]
+            found = _in_folder(path)
         elif path.suffix.lower() in LISTS:
             found = read_list(path)
             _require_any(found, f"write the paths of {path} in full, one a line")
         else:
             found = [Capture(str(path))]
         if not found:
-            raise UmgError(f"{path} holds no images: name PNG, BMP, TIFF, JPEG, PGM or WSQ files.")
+            raise UmgError(f"{path} holds no images: list one path a line.")
         captures += found
     _require_any(captures, "name an image, a folder or a list")
     return captures
+
+
+def _in_folder(folder: Path) -> list[Capture]:
+    listing = list_folder(folder)
+    if not listing.images:
+        raise listing.no_images()
+    for line in describe_skipped(listing.skipped):
+        log.warning("%s", line)
+    return [Capture(str(file)) for file in listing.paths()]
 
 
 def read_list(file: Path) -> list[Capture]:

@@ -12,18 +12,27 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from umg.errors import UmgError
+from umg.prints.file_kinds import WSQ_START, what_it_is
 
 Grey = NDArray[np.uint8]
 
-SUFFIXES = frozenset({".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".wsq"})
-FORMATS = ("PNG", "BMP", "TIFF", "JPEG", "PPM")
-WSQ_START = b"\xff\xa0"
+# Films, documents, and formats that Pillow only identifies or hands to another program.
+_NOT_STILLS = {"BUFR", "EPS", "FLI", "GRIB", "HDF5", "MPEG", "PALM", "PDF", "WMF", "WSQ"}
+SUFFIXES = frozenset(
+    {
+        ".wsq",
+        *(end for end, name in Image.registered_extensions().items() if name not in _NOT_STILLS),
+    }
+)
+FORMATS = tuple(name for name in Image.ID if name not in _NOT_STILLS)
+NEW_SUBFILE_TYPE = 254  # a TIFF tag, whose lowest bit marks a preview
 MAX_PIXELS = 16_000_000  # a four-finger slap at 1000 dpi has under 10 million
 STANDARD_DPI = 500
 MAX_NATIVE_DPI = 700
+MAX_ENLARGED_PIXELS = 100_000_000
 TOO_LARGE = f"larger than the limit of {MAX_PIXELS:,} pixels"
 
 
@@ -45,12 +54,16 @@ def read_image(path: str | os.PathLike[str] | bytes) -> Grey:
         ):
             if is_wsq:  # its plug-in lists plain tuples, which Pillow 13 no longer takes
                 image.tile = [ImageFile._Tile(*tile) for tile in image.tile]
+            _seek_only_picture(image)
             if image.width * image.height <= MAX_PIXELS:
                 return _grey(ImageOps.exif_transpose(image))
     except Image.DecompressionBombError:
         pass
-    except UnidentifiedImageError as error:
-        raise UnreadableImageError("not an image in a supported format") from error
+    except UnreadableImageError:
+        raise
+    except (UnidentifiedImageError, FileNotFoundError) as error:
+        unknown = getattr(error, "strerror", None) or "not an image in a supported format"
+        raise UnreadableImageError(what_it_is(path) or unknown) from error
     except Exception as error:  # decoders raise many kinds
         reason = getattr(error, "strerror", None) or f"damaged ({error})"
         raise UnreadableImageError(" ".join(reason.split())) from error
@@ -89,8 +102,27 @@ def to_standard_dpi(image: Grey, dpi: int) -> Grey:
     if dpi == STANDARD_DPI:
         return image
     height, width = (max(1, round(side * STANDARD_DPI / dpi)) for side in image.shape)
+    if height * width > MAX_ENLARGED_PIXELS:
+        raise UnreadableImageError(f"too large to be a print at {dpi} dpi: correct the resolution")
     method = cv2.INTER_AREA if dpi > STANDARD_DPI else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(image, (width, height), interpolation=method), np.uint8)
+
+
+def _seek_only_picture(image: Image.Image) -> None:
+    """The first of several pages must not pass for the whole file."""
+    # The further frames of these two are a camera's previews, and layers.
+    if not getattr(image, "is_animated", False) or image.format in ("MPO", "PSD"):
+        return
+    pages = [
+        page.tell()
+        for page in ImageSequence.Iterator(image)
+        if not getattr(page, "tag_v2", {}).get(NEW_SUBFILE_TYPE, 0) & 1
+    ]
+    if len(pages) != 1:
+        raise UnreadableImageError(
+            f"a multi-page {image.format} with {len(pages)} pages: save each as a file of its own"
+        )
+    image.seek(pages[0])
 
 
 def _wsq_format() -> str:

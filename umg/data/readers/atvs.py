@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from umg.data.names import name_key
 from umg.data.readers.layout import Place
-from umg.data.readers.real import Identity
-from umg.data.readers.tree import ImageFile, TreeIndex, TreeReader
+from umg.data.readers.real import Identity, RealIndex
+from umg.data.readers.tree import ImageFile, TreeReader
 from umg.data.readers.words import LABEL_WORDS
 from umg.data.samples import Sample
 from umg.settings import UserPath
@@ -32,11 +32,11 @@ class AtvsReader(TreeReader):
 
     root: UserPath
 
-    def index(self) -> TreeIndex:
-        files = self._files(self.root)
+    def index(self) -> RealIndex:
+        files, skipped = self._files(self.root)
         places = self._places(files, LABEL_WORDS | {"original": "live"})
         samples = [self._sample(file, places.get(file.folders)) for file in files]
-        index = self._index(files, samples, edition=self.name)
+        index = self._index(files, samples, skipped, edition=self.name)
         if all(sample.split for sample in index.samples):  # the user has halved it already
             return index
         return replace(index, samples=_halved(index.samples))

@@ -7,7 +7,8 @@ from typing import ClassVar
 from umg.data.names import name_key, sensor_name
 from umg.data.readers.files import Folders
 from umg.data.readers.layout import Place, shared_start
-from umg.data.readers.tree import ImageFile, TreeIndex, TreeReader
+from umg.data.readers.real import RealIndex
+from umg.data.readers.tree import ImageFile, TreeReader
 from umg.settings import UserPath
 
 
@@ -19,12 +20,13 @@ class FolderReader(TreeReader):
 
     root: UserPath
 
-    def index(self) -> TreeIndex:
-        files = self._files(self.root)
+    def index(self) -> RealIndex:
+        files, skipped = self._files(self.root)
         places = _with_own_sensors(self._places(files), self._subject_folders(files))
         return self._index(
             files,
             [file.sample(place) if (place := places.get(file.folders)) else None for file in files],
+            skipped,
         )
 
     def recognises(self, files: list[ImageFile]) -> bool:

@@ -17,7 +17,8 @@ from umg.data.readers.livdet_years import (
     years_with_names,
     years_with_sensors,
 )
-from umg.data.readers.tree import ImageFile, TreeIndex, TreeReader
+from umg.data.readers.real import RealIndex
+from umg.data.readers.tree import ImageFile, TreeReader
 from umg.data.samples import Sample
 from umg.errors import UmgError
 from umg.settings import UserPath
@@ -42,12 +43,13 @@ class LivDetReader(TreeReader):
             raise UmgError(f"data.year={year} is no edition of LivDet: use {_either(EDITIONS)}.")
         return year
 
-    def index(self) -> TreeIndex:
-        files, strays, named_year = self._files_of_one_edition()
+    def index(self) -> RealIndex:
+        files, skipped = self._files(self.root)
+        files, strays, named_year = self._files_of_one_edition(files)
         places = self._places_with_sensors(files)
         placed = [(file, places[file.folders]) for file in files if file.folders in places]
         if not placed:
-            raise self._nothing_placed(files)
+            raise self._nothing_placed(files, skipped)
         years = self._years(placed, named_year)
         notes = []
         if len(years) > 1:
@@ -62,7 +64,7 @@ class LivDetReader(TreeReader):
             notes.append("Time_Series is left out: data.time_series=true reads it.")
         samples = [_sample(file, places.get(file.folders), EDITIONS[years[0]]) for file in files]
         edition = f"livdet{years[0]}" if len(years) == 1 else ""
-        return self._index(files + strays, samples + [None] * len(strays), edition, notes)
+        return self._index(files + strays, samples + [None] * len(strays), skipped, edition, notes)
 
     def recognises(self, files: list[ImageFile]) -> bool:
         places = self._places_with_sensors(files)
@@ -76,9 +78,10 @@ class LivDetReader(TreeReader):
     def _is_personal(self, folder: str) -> bool:
         return bool(_USER_OR_CAPTURE.fullmatch(folder))
 
-    def _files_of_one_edition(self) -> tuple[list[ImageFile], list[ImageFile], int | None]:
+    def _files_of_one_edition(
+        self, files: list[ImageFile]
+    ) -> tuple[list[ImageFile], list[ImageFile], int | None]:
         """The edition's files, those of no edition among several, and the year of its folder."""
-        files = self._files(self.root)
         year_of = folder_years({file.folders for file in files})
         years = sorted(set(year_of.values()))
         if years and self.year and self.year not in years:

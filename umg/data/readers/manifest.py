@@ -8,13 +8,12 @@ from typing import ClassVar
 from pydantic import TypeAdapter, ValidationError
 
 from umg.data.names import material_name, sensor_dpi, sensor_name
-from umg.data.readers.base import Index
-from umg.data.readers.real import Identity, RealReader
+from umg.data.readers.real import Identity, RealIndex, RealReader
 from umg.data.readers.spreadsheet import Row, read_rows
 from umg.data.readers.words import filled, parse_label, parse_split
 from umg.data.samples import Sample
 from umg.errors import UmgError
-from umg.settings import Dpi, UserPath
+from umg.settings import DPI_RANGE, Dpi, UserPath
 
 # Each column, with its other headings as `name_key` gives them.
 HEADINGS = {
@@ -37,7 +36,7 @@ class ManifestReader(RealReader):
 
     root: UserPath  # the CSV file, or a folder that holds exactly one
 
-    def index(self) -> Index:
+    def index(self) -> RealIndex:
         manifest = self._manifest()
         listed: dict[Path, tuple[int, Sample]] = {}
         for line, row in read_rows(manifest, HEADINGS, required=("path", "label")):
@@ -52,7 +51,7 @@ class ManifestReader(RealReader):
         samples = sorted((sample for _, sample in listed.values()), key=lambda one: one.path.parts)
         prefix = f"{manifest.parent.as_posix()}/"
         paths = (sample.path.as_posix().removeprefix(prefix) for sample in samples)
-        return Index(self._finish(samples, paths))
+        return RealIndex(self._finish(samples, paths))
 
     def _manifest(self) -> Path:
         if not os.path.isdir(self.root):  # noqa: PTH112 (Path.is_dir raises where access is denied)
@@ -105,7 +104,8 @@ def parse_dpi(text: str) -> int:
         return _DPI.validate_python(text.replace(",", "."))
     except ValidationError:
         raise UmgError(
-            f"the dpi {text!r} is not a whole number from 200 to 2400: write it as in 500 or 1000."
+            f"the dpi {text!r} is not a whole number from {DPI_RANGE[0]} to {DPI_RANGE[1]}: "
+            "write it as in 500 or 1000."
         ) from None
 
 

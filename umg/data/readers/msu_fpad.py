@@ -10,7 +10,8 @@ from pydantic import Field, field_validator
 from umg.data.names import known_material, material_name, name_key
 from umg.data.readers.files import Folders
 from umg.data.readers.layout import Place, split_and_sensor
-from umg.data.readers.tree import ImageFile, TreeIndex, TreeReader
+from umg.data.readers.real import RealIndex
+from umg.data.readers.tree import ImageFile, TreeReader
 from umg.data.readers.words import LABEL_WORDS
 from umg.data.samples import Sample, SplitName
 from umg.errors import UmgError
@@ -43,17 +44,19 @@ class MsuFpadReader(TreeReader):
             raise UmgError("data.root=[] names no folder: give those of MSU-FPAD and PBSKD.")
         return tuple(root)
 
-    def index(self) -> TreeIndex:
+    def index(self) -> RealIndex:
         # Keyed by path, since one root may lie within another.
         found: dict[Path, tuple[ImageFile, Sample | None]] = {}
+        skipped: set[Path] = set()
         for root in sorted(self.root):
-            files = self._files(root)
+            files, others = self._files(root)
+            skipped.update(others)
             places = self._places_in(root, files)
             for file in files:
                 place = places.get(file.folders)
                 found.setdefault(file.path, (file, file.sample(place) if place else None))
         all_files, samples = zip(*found.values(), strict=True)
-        return self._index(all_files, samples, edition=self.name)
+        return self._index(all_files, samples, sorted(skipped), edition=self.name)
 
     def default_sensor(self) -> str | None:
         return V2_SENSOR

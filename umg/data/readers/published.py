@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from umg.data.readers.base import Index
-from umg.data.readers.tree import TreeIndex
+from umg.data.readers.real import RealIndex
 from umg.data.samples import Label
 
 ANY = "*"
@@ -107,7 +107,7 @@ PUBLISHED = {
 
 
 def published_for(index: Index) -> Published | None:
-    return PUBLISHED.get(index.edition) if isinstance(index, TreeIndex) else None
+    return PUBLISHED.get(index.edition) if isinstance(index, RealIndex) else None
 
 
 def compare_counts(index: Index) -> list[Comparison]:

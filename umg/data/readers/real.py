@@ -1,16 +1,33 @@
 """What the readers of real data have in common: settings, subject patterns and final names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 from pydantic import field_validator
 
 from umg.data.names import merge_spellings, name_key
-from umg.data.readers.base import Reader
+from umg.data.readers.base import Index, Reader
+from umg.data.readers.files import describe_skipped
+from umg.data.readers.origin import origin_of
+from umg.data.readers.resolution import wrong_resolutions
 from umg.data.samples import Sample
 from umg.errors import UmgError
 from umg.settings import Dpi
+
+
+@dataclass(frozen=True)
+class RealIndex(Index):
+    skipped: Sequence[Path] = ()  # what lies among the images, and is none
+    edition: str = ""  # which public set this is, if that is known: a key of `PUBLISHED`
+    remarks: Sequence[str] = ()  # what the reader left out or could not tell
+
+    @property
+    def notes(self) -> list[str]:
+        """All that a user should hear before training. It opens a few of the files."""
+        return [*self.remarks, *describe_skipped(self.skipped), *wrong_resolutions(self.samples)]
 
 
 @dataclass(frozen=True)
@@ -87,6 +104,10 @@ class RealReader(Reader):
         if pattern:
             SubjectPattern(pattern)
         return pattern or None
+
+    @cached_property
+    def origin(self) -> str:
+        return origin_of(sample.path for sample in self.index().samples)
 
     @property
     def pattern(self) -> SubjectPattern | None:

@@ -9,9 +9,12 @@ from pathlib import Path
 from umg.data.names import name_key
 from umg.errors import UmgError
 from umg.files import unescape_cell
+from umg.prints.file_kinds import what_it_is
 
 MAX_TITLE_ROWS = 100
 SEPARATORS = ",;\t|"
+TEXTS = (".csv", ".tsv", ".txt")
+NOT_UTF8 = "not UTF-8 text: save it as 'CSV UTF-8'"
 
 Row = dict[str, str]
 
@@ -45,7 +48,8 @@ def _read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise UmgError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'.") from error
+        kind = path.suffix.lower() not in TEXTS and what_it_is(path)
+        raise UmgError(f"{path} is {kind or NOT_UTF8}.") from error
     except OSError as error:
         raise UmgError(f"{path} cannot be read: {error.strerror}.") from error
 

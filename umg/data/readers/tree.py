@@ -7,22 +7,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from umg.data.names import sensor_dpi
-from umg.data.readers.base import Index
-from umg.data.readers.files import Folders, walk_images
+from umg.data.readers.files import Folders, Listing, describe_skipped, list_folder
 from umg.data.readers.layout import Layout, Place
-from umg.data.readers.real import Identity, RealReader
+from umg.data.readers.real import Identity, RealIndex, RealReader
 from umg.data.readers.words import LABEL_WORDS
 from umg.data.samples import Label, Sample
 from umg.errors import UmgError
-from umg.prints.reading import SUFFIXES
 
 NOBODY = Identity()
-
-
-@dataclass(frozen=True)
-class TreeIndex(Index):
-    edition: str = ""  # which public set this is, if that is known: a key of `PUBLISHED`
-    notes: tuple[str, ...] = ()  # what the reader left out or could not tell
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +40,9 @@ class ImageFile:
         )
 
 
-def list_files(root: Path) -> list[ImageFile]:
-    found = list(walk_images(root))
-    parents = {folders: root.joinpath(*folders) for folders in {each for each, _ in found}}
+def image_files(listing: Listing) -> list[ImageFile]:
+    found = listing.images
+    parents = {folders: listing.root.joinpath(*folders) for folders in {each for each, _ in found}}
     return [ImageFile(parents[folders] / name, folders, name) for folders, name in found]
 
 
@@ -61,13 +53,12 @@ class TreeReader(RealReader):
     def recognises(self, files: list[ImageFile]) -> bool:
         """Whether the root's files look like this kind of data set."""
 
-    def _files(self, root: Path) -> list[ImageFile]:
-        if not (files := list_files(root)):
-            raise UmgError(
-                f"{root} holds no images ({' '.join(sorted(SUFFIXES))}): "
-                "check the path, and unpack any archives."
-            )
-        return files
+    def _files(self, root: Path) -> tuple[list[ImageFile], list[Path]]:
+        """The images, and the files that are skipped."""
+        listing = list_folder(root)
+        if not listing.images:
+            raise listing.no_images()
+        return image_files(listing), listing.skipped
 
     def _places(
         self, files: Sequence[ImageFile], labels: Mapping[str, Label] = LABEL_WORDS
@@ -90,24 +81,27 @@ class TreeReader(RealReader):
         self,
         files: Sequence[ImageFile],
         samples: Sequence[Sample | None],
+        skipped: Sequence[Path],
         edition: str = "",
-        notes: Iterable[str] = (),
-    ) -> TreeIndex:
+        remarks: Iterable[str] = (),
+    ) -> RealIndex:
         """`samples` holds one entry a file: None where the file could not be placed."""
         pairs = list(zip(files, samples, strict=True))
         placed = [sample for sample in samples if sample]
         if not placed:
-            raise self._nothing_placed(files)
-        return TreeIndex(
+            raise self._nothing_placed(files, skipped)
+        return RealIndex(
             self._finish(placed, (file.below_root for file, sample in pairs if sample)),
             [file.path for file, sample in pairs if not sample],
+            skipped,
             edition,
-            tuple(notes),
+            tuple(remarks),
         )
 
-    def _nothing_placed(self, files: Sequence[ImageFile]) -> UmgError:
-        return UmgError(
+    def _nothing_placed(self, files: Sequence[ImageFile], skipped: Sequence[Path]) -> UmgError:
+        fault = (
             f"None of {len(files):,} images, such as {files[0].path}, lies where "
             f"data={self.name} expects it: use {self.expected_layout} below the root, "
             "or list the images in a CSV file for data=manifest."
         )
+        return UmgError(" ".join([fault, *describe_skipped(skipped)]))

@@ -5,12 +5,12 @@ from pathlib import Path
 from PIL import Image, PngImagePlugin
 
 from umg.cache.stages import digest
+from umg.data.readers.origin import NOTE, origin_of
 from umg.data.simulator.plan import Job
 from umg.data.simulator.sources import Shot, Source
 from umg.prints.reading import UnreadableImageError
 
 FORMAT_VERSION = 3  # raise it with any change to the code that alters a pixel
-NOTE = "umg data set: {}"
 
 
 def file_name(source: Source, shot: Shot) -> str:
@@ -22,11 +22,7 @@ def content(source: Source, shot: Shot) -> str:
 
 
 def is_wholly_simulated(path: Path) -> bool:
-    """The name does not tell: copies of real prints are named like the drawn ones."""
-    if path.suffix != ".png":
-        return False
-    with Image.open(path) as image:
-        return image.info.get("Description") == NOTE.format("simulated")
+    return origin_of([path]) == "simulated"
 
 
 def write_images(folder: Path, origin: str, job: Job) -> None:
