@@ -95,7 +95,8 @@ def test_a_new_sensor_may_have_lives_alone(check, tmp_path):
 
 def test_a_manifest_is_checked(check, root):
     rows = ["train/live/s1_1.png,live,07,train", "train/spoof/latex/s1_1.png,fake,7,train"]
-    rows.append("test/live/s2_1.png,live,8,")
+    rows += ["test/live/s2_1.png,live,8,test", "test/spoof/latex/s2_1.png,spoof,8,test"]
+    rows.append("test/live/s2_2.png,live,8,")
     (root / "list.csv").write_text("\n".join(["path,label,subject,split", *rows]))
     status, report, problems = check(root / "list.csv")
     assert (status, report["data"]) == (0, "manifest")

@@ -1,11 +1,12 @@
 """What is wrong with a data set."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from umg.data.protocol_settings import tested_split
 from umg.data.readers.base import Index
 from umg.data.readers.files import count_of, describe_skipped, some_of
 from umg.data.readers.published import ANY, compare_counts, published_for
@@ -35,13 +36,17 @@ def audit(index: Index) -> list[Problem]:
         else:
             by_pixels[result].append(sample)
     readable = [sample for group in by_pixels.values() for sample in group]
+    by_sensor = defaultdict(list)
+    for sample in index.samples:
+        by_sensor[sample.sensor].append(sample)
+    tested = {sensor: tested_split(samples) for sensor, samples in by_sensor.items()}
     problems += [
         *_skipped(index.skipped if isinstance(index, RealIndex) else ()),
         *_unplaced(index.unplaced),
         *(Problem("wrong_dpi", doubt) for doubt in wrong_resolutions(index.samples)),
-        *_identical([group for group in by_pixels.values() if len(group) > 1]),
+        *_identical([group for group in by_pixels.values() if len(group) > 1], tested),
         *_missing_classes(index.samples, readable),
-        *_without_split(index.samples),
+        *_without_split(index.samples, tested),
         *_shared_subjects(index.samples),
         *_similar_subjects(index.samples),
         *_unpublished_counts(index),
@@ -72,10 +77,9 @@ def _unplaced(paths: Sequence[Path]) -> Iterator[Problem]:
         )
 
 
-def _identical(groups: Sequence[list[Sample]]) -> Iterator[Problem]:
+def _identical(groups: Sequence[list[Sample]], tested: Mapping[str, str]) -> Iterator[Problem]:
     def leaks(group: list[Sample]) -> bool:
-        splits = {sample.split for sample in group} - {""}
-        return "test" in splits and len(splits) > 1
+        return len({one.split == tested[one.sensor] for one in group if one.split}) > 1
 
     def disagrees(group: list[Sample]) -> bool:
         return len({sample.label for sample in group}) > 1
@@ -132,14 +136,18 @@ def _missing_classes(samples: Sequence[Sample], readable: Sequence[Sample]) -> I
         yield Problem("missing_class", message, blocking=not is_target)
 
 
-def _without_split(samples: Sequence[Sample]) -> Iterator[Problem]:
+def _without_split(samples: Sequence[Sample], tested: Mapping[str, str]) -> Iterator[Problem]:
     split_sensors = {sample.sensor for sample in samples if sample.split == "train"}
-    paths = [one.path for one in samples if not one.split and one.sensor in split_sensors]
-    if paths:
+    unmarked = [one for one in samples if not one.split and one.sensor in split_sensors]
+    if paths := tuple(one.path for one in unmarked):
+        untested = not all(tested[one.sensor] for one in unmarked)
+        fix = " None is marked test: mark the test images, or train with protocol=holdout."
         yield Problem(
             "no_split",
-            f"{count_of(paths, 'image')} in no split, while the others have one: {some_of(paths)}.",
-            paths=tuple(paths),
+            f"{count_of(paths, 'image')} in no split, while the others have one: "
+            f"{some_of(paths)}.{fix if untested else ''}",
+            blocking=untested,
+            paths=paths,
         )
 
 

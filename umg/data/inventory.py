@@ -7,6 +7,8 @@ from typing import Any
 from tabulate import tabulate
 
 from umg.data.audit import Problem, audit
+from umg.data.protocol_settings import tested_split
+from umg.data.protocols import VAL_IS_TESTED
 from umg.data.readers.base import Index, Reader
 from umg.data.readers.origin import origin_of
 from umg.data.readers.published import ANY, compare_counts, matches_published, published_for
@@ -115,11 +117,16 @@ class Inventory:
             notes.append(f"The counts are those of {published.title} ({published.source}).")
         elif self._edition and not published:
             notes.append("No published counts are on record for this edition.")
+        if tested_split(samples) == "val":
+            notes.append(VAL_IS_TESTED)
         if unknown := sum(not sample.subject for sample in samples):
             notes.append(
                 f"{unknown:,} of {len(samples):,} images have no subject. A protocol that draws "
                 "its own test set needs data.subject_pattern=REGEX, or split_by=image."
             )
         if unknown := sum(one.label == "spoof" and not one.material for one in samples):
-            notes.append(f"No material is named for {unknown:,} of the spoofs.")
+            notes.append(
+                f"No material is named for {unknown:,} of the spoofs. A folder that looks like "
+                "a person's or a number, as s12 does, names none."
+            )
         return notes

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 MIXED_WITH = "_and_"
 _SEPARATORS = re.compile(r"[\s_\-\u2010-\u2015]+")
@@ -51,6 +52,7 @@ MATERIALS: dict[str, tuple[str, ...]] = {
 _UNUSUAL_DPI = {"biometrika": 569, "hi_scan": 1000, "identix": 686}
 
 
+@lru_cache(maxsize=2**16)
 def name_key(text: str) -> str:
     """What is left of a name without its letter case and separators."""
     return _SEPARATORS.sub("", _plain(text)).casefold()

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt, StrictInt
 
 from umg.data.names import match_name, sensor_name
 from umg.data.readers.base import Reader
-from umg.data.samples import Sample, has_official_split, materials_of, sensors_of
+from umg.data.samples import Sample, SplitName, has_official_split, materials_of, sensors_of
 from umg.errors import UmgError
 from umg.settings import Dpi, Seed, Settings, UserPath
 
@@ -75,8 +75,15 @@ class Protocol(Settings):
             return "cross_sensor"
         if reader.default_protocol:
             return reader.default_protocol
-        if has_official_split(samples):
+        if tested_split(samples):
             return "official"
+        if len({sample.split for sample in samples}) > 1:
+            unmarked = [sample.path for sample in samples if not sample.split]
+            raise UmgError(
+                f"Some images are marked train, but none test, and {len(unmarked):,} are in no "
+                f"split, such as {unmarked[0]}: mark the test images, or draw a new split with "
+                "protocol=holdout."
+            )
         return "leave_one_out" if len(materials_of(samples)) > 1 else "holdout"
 
     def _targets(self, name: str, sensor: str, sensors: list[str]) -> Sequence[str | None]:
@@ -129,6 +136,14 @@ class Protocol(Settings):
                 f"(0 {materials[0]} ... {len(materials) - 1} {materials[-1]})."
             )
         return [materials[self.fold or 0]]
+
+
+def tested_split(samples: Sequence[Sample]) -> SplitName:
+    """The data's own split to test on: `test`, else a `val` that was kept apart, else ""."""
+    if has_official_split(samples):
+        return "test"
+    splits = {sample.split for sample in samples}
+    return "val" if "val" in splits and len(splits) > 1 else ""
 
 
 def find_name(key: str, typed: str, names: list[str]) -> str:

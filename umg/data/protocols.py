@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from umg.data.names import holds_material
-from umg.data.protocol_settings import Protocol
+from umg.data.protocol_settings import Protocol, tested_split
 from umg.data.samples import LABELS, Sample, has_official_split
 from umg.data.sampling import Level, draw_lives, draw_share, shuffled_groups
 from umg.errors import UmgError
 
 Samples = Sequence[Sample]
+
+VAL_IS_TESTED = "The data has no test split, so its val split is the test set."
 
 
 @dataclass(frozen=True)
@@ -68,13 +70,13 @@ def leave_one_out(samples: Samples, protocol: Protocol) -> list[Split]:
 
 def official(samples: Samples, protocol: Protocol) -> list[Split]:
     """The data set's own split."""
-    if not has_official_split(samples):
+    if not tested_split(samples):
         raise UmgError(
             "protocol=official needs train and test folders, or a split column: "
             "use protocol=holdout to draw a split."
         )
-    test = [sample for sample in samples if sample.split == "test"]
-    return [_as_official(_given_validation(_not_for_testing(samples), test, protocol), samples)]
+    known, test = _own_sides(samples)
+    return [_as_official(_given_validation(known, test, protocol), samples)]
 
 
 def holdout(samples: Samples, protocol: Protocol) -> list[Split]:
@@ -88,7 +90,9 @@ def cross_sensor(samples: Samples, protocol: Protocol) -> list[Split]:
     target = [sample for sample in samples if sample.sensor == protocol.target_sensor]
     known, pool = _not_for_testing(source), _not_for_testing(target)
     has_spoofs = any(sample.label == "spoof" for sample in target)
-    test = [sample for sample in target if sample.split == "test" and has_spoofs]
+    test: list[Sample] = []
+    if has_spoofs:
+        pool, test = _own_sides(target)
     if is_drawn := has_spoofs and not test:
         pool, test = _draw_test(target, protocol.test_share, protocol)
     if not (has_official_split(source) and has_official_split(target)):
@@ -96,7 +100,7 @@ def cross_sensor(samples: Samples, protocol: Protocol) -> list[Split]:
         tested = {sample.subject for sample in test} - {""}
         known = [sample for sample in known if sample.subject not in tested]
 
-    if not (lives := [sample for sample in pool if sample.label == "live"]):
+    if not (lives := [sample for sample in _without_validation(pool) if sample.label == "live"]):
         raise UmgError(
             f"target_sensor={protocol.target_sensor} has no lives outside its test set: "
             "add some to its train split."
@@ -115,13 +119,15 @@ def cross_sensor(samples: Samples, protocol: Protocol) -> list[Split]:
 
 def swap(samples: Samples, protocol: Protocol) -> list[Split]:
     """Development and test sets, then the two exchanged. There is no validation."""
-    if not has_official_split(samples):
+    if not tested_split(samples):
         first, second = _draw_test(samples, 0.5, protocol)
         return [Split(first, [], second), Split(second, [], first)]
-    first = _not_for_testing(samples)
-    second = [sample for sample in samples if sample.split == "test"]
+    known, second = _own_sides(samples)
+    first = _without_validation(known)
+    unused = len(known) - len(first)
+    notes = [f"{unused} validation images are unused: swap has no validation."] if unused else []
     return [
-        _as_official(Split(first, [], second), samples),
+        _as_official(Split(first, [], second, notes=notes), samples),
         Split(second, [], first, official=True),
     ]
 
@@ -142,6 +148,17 @@ def _not_for_testing(samples: Samples) -> list[Sample]:
     return [s for s in samples if s.split != "test" and (s.split or not marked)]
 
 
+def _own_sides(samples: Samples) -> tuple[list[Sample], list[Sample]]:
+    """The training side and the test set, as the data marks them."""
+    tested = tested_split(samples) or "test"
+    known = [sample for sample in _not_for_testing(samples) if sample.split != tested]
+    return known, [sample for sample in samples if sample.split == tested]
+
+
+def _without_validation(known: list[Sample]) -> list[Sample]:
+    return [sample for sample in known if sample.split != "val"] or known
+
+
 def _given_validation(known: Samples, test: Samples, protocol: Protocol) -> Split:
     """Keep the data's own validation, unless it is all there is to train on, as `dev/` may be."""
     train, val = [s for s in known if s.split != "val"], [s for s in known if s.split == "val"]
@@ -149,8 +166,10 @@ def _given_validation(known: Samples, test: Samples, protocol: Protocol) -> Spli
 
 
 def _as_official(split: Split, samples: Samples) -> Split:
-    marked = {sample.sensor for sample in samples if sample.split == "train"}
-    if unmarked := sum(not sample.split and sample.sensor in marked for sample in samples):
+    if any(sample.split == "val" for sample in split.test):
+        split.notes.append(VAL_IS_TESTED)
+    pooled = {s.sensor for s in (*split.train, *split.target_lives) if not s.split}
+    if unmarked := sum(not sample.split and sample.sensor not in pooled for sample in samples):
         split.notes.append(f"{unmarked} images are in no official split, and are unused.")
     known = {sample.subject for sample in (*split.train, *split.val, *split.target_lives)}
     if shared := known & {sample.subject for sample in split.test} - {""}:

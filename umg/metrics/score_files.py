@@ -14,7 +14,7 @@ import numpy as np
 from umg.data.names import material_name, name_key
 from umg.data.readers.manifest import HEADINGS as MANIFEST_HEADINGS
 from umg.data.readers.spreadsheet import Row, read_rows
-from umg.data.readers.words import FLAGS, filled, parse_label, parse_split
+from umg.data.readers.words import FLAGS, assign_splits, filled, parse_label, parse_split
 from umg.data.samples import COLUMNS, LABELS
 from umg.errors import UmgError
 from umg.files import write_csv
@@ -30,7 +30,7 @@ HEADINGS = {
     "path": (*MANIFEST_HEADINGS["path"], "testlabel"),
     "subject": (*MANIFEST_HEADINGS["subject"], "claimedid"),
     "sensor": MANIFEST_HEADINGS["sensor"],
-    "label": (*MANIFEST_HEADINGS["label"], "truth", "groundtruth", "isbonafide"),
+    "label": (*MANIFEST_HEADINGS["label"], "isbonafide"),
     "material": (*MANIFEST_HEADINGS["material"], "species"),
     "split": MANIFEST_HEADINGS["split"],
     "score": ("scores", "spoofness", "spoofscore"),
@@ -69,7 +69,7 @@ def read_score_file(
     for line, row in progress("Reading", 0, "row", read_rows(file, HEADINGS, ("label", "score"))):
         try:
             label, status = _label(row), _status(row.get("status", ""))
-            cells["split"].append(parse_split(row.get("split", "")) or "test")
+            cells["split"].append(parse_split(row.get("split", "")))
             scores.append(_number(row["score"]) if status == "ok" else math.nan)
         except UmgError as error:
             raise UmgError(f"{file} line {line}: {error}") from None
@@ -79,6 +79,8 @@ def read_score_file(
         cells["subject"].append(filled(row.get("subject", "")))
         cells["path"].append(row.get("path", ""))
         cells["sensor"].append(row.get("sensor", ""))
+    splits = assign_splits(cells["split"]) | {"": "test"}
+    cells["split"] = [splits[word] for word in cells["split"]]
     texts = {name: np.array(values, object) for name, values in cells.items()}
     table = ScoreTable(**texts, score=np.array(scores, np.float64))
     for label in LABELS:

@@ -37,7 +37,7 @@ class AtvsReader(TreeReader):
         places = self._places(files, LABEL_WORDS | {"original": "live"})
         samples = [self._sample(file, places.get(file.folders)) for file in files]
         index = self._index(files, samples, skipped, edition=self.name)
-        if all(sample.split for sample in index.samples):  # the user has halved it already
+        if any(sample.split for sample in index.samples):  # the user has halved it already
             return index
         return replace(index, samples=_halved(index.samples))
 

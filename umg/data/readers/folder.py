@@ -1,6 +1,5 @@
 """A user's own images, labelled by their folders."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from typing import ClassVar
 
@@ -22,7 +21,7 @@ class FolderReader(TreeReader):
 
     def index(self) -> RealIndex:
         files, skipped = self._files(self.root)
-        places = _with_own_sensors(self._places(files), self._subject_folders(files))
+        places = _with_own_sensors(self._places(files))
         return self._index(
             files,
             [file.sample(place) if (place := places.get(file.folders)) else None for file in files],
@@ -33,22 +32,14 @@ class FolderReader(TreeReader):
         return bool(self._places(files))
 
 
-def _with_own_sensors(
-    places: dict[Folders, Place], subject_folders: Collection[str | None]
-) -> dict[Folders, Place]:
+def _with_own_sensors(places: dict[Folders, Place]) -> dict[Folders, Place]:
     """Folders above the class name a sensor where they differ; the others are only wrappers."""
-    others = {
-        folders: [name for name in place.others if name not in subject_folders]
-        for folders, place in places.items()
-    }
-    keys = [[name_key(name) for name in names] for names in others.values()]
+    keys = [[name_key(name) for name in place.others] for place in places.values()]
     start = shared_start(keys)
     end = shared_start([names[start:][::-1] for names in keys])
 
-    def own_sensor(names: list[str]) -> str:
-        return sensor_name(" ".join(names[start : len(names) - end]))
+    def sensor(place: Place) -> str:
+        own = " ".join(place.others[start : len(place.others) - end])
+        return place.sensor or sensor_name(own or place.named_sensor)
 
-    return {
-        folders: replace(place, sensor=place.sensor or own_sensor(others[folders]))
-        for folders, place in places.items()
-    }
+    return {folders: replace(place, sensor=sensor(place)) for folders, place in places.items()}

@@ -1,14 +1,18 @@
 """What folder names say of the images in them. Every reader of a tree classifies paths here."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import takewhile
 
-from umg.data.names import known_material, known_sensor, material_name, name_key
+from umg.data.names import known_material, material_name, name_key
 from umg.data.readers.files import Folders
-from umg.data.readers.words import split_and_stem
+from umg.data.readers.folder_names import Meaning, is_id, is_persons_id, meanings, split_and_sensor
+from umg.data.readers.words import SPLIT_WORDS, assign_splits, split_word
 from umg.data.samples import Label, SplitName
+
+MAX_MATERIALS = 40  # more folders of unknown names side by side are people's
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,8 @@ class Place:
     split: SplitName
     sensor: str  # one of the known sensors, or ""
     material: str
-    others: Folders  # the folders above the class that are none of these: wrappers, users...
+    others: Folders  # the folders above the class that are none of these: wrappers, own sensors
+    named_sensor: str = ""  # the X of `Training X Live`
 
 
 class Layout:
@@ -31,25 +36,25 @@ class Layout:
     ) -> None:
         """`is_personal` tells the folder of one subject or capture from a material's."""
         self._labels = labels
-        self._is_personal = is_personal
+        self._is_personal = cache(lambda name: is_personal(name) or is_persons_id(name))
         self._wrappers = shared_start(tree)
         depths = {folders: self._class_depth(folders) for folders in tree}
         self._depths = {folders: depth for folders, depth in depths.items() if depth is not None}
-        # A name that also groups lives, such as a subject's or a session's, is no material.
-        self._below_lives = {
-            name_key(name)
-            for folders, depth in self._depths.items()
-            if labels[name_key(folders[depth])] == "live"
-            for name in folders[depth + 1 :]
-        }
-        # `AcmeTrain` is a split only beside an `AcmeTest`; alone, `Contest` would be one too.
-        above = {name for folders, depth in self._depths.items() for name in folders[:depth]}
-        stems = Counter(stem for split, stem in set(map(split_and_stem, above)) if split)
-        self._stems_of_splits = {stem for stem, splits in stems.items() if splits > 1}
+        self._meanings = self._read_names()
+        self._lone_splits = self._folders_with_lone_splits()
+        self._materials = self._material_folders()
 
     def places(self) -> dict[Folders, Place]:
         """The place of each folder whose class is beyond doubt."""
-        return {folders: self._place(folders, depth) for folders, depth in self._depths.items()}
+        found = {folders: self._place(folders, depth) for folders, depth in self._depths.items()}
+        words = defaultdict(set)
+        for place, word in found.values():
+            words[place.sensor or place.others].add(word)
+        splits = {sensor: assign_splits(used) for sensor, used in words.items()}
+        return {
+            folders: replace(place, split=splits[place.sensor or place.others][word])
+            for folders, (place, word) in found.items()
+        }
 
     def _class_depth(self, folders: Folders) -> int | None:
         labels = {
@@ -63,46 +68,86 @@ class Layout:
             return max(labels, default=None)
         return min(inner) if len(set(inner.values())) == 1 else None
 
-    def _place(self, folders: Folders, class_depth: int) -> Place:
+    def _read_names(self) -> dict[str, Meaning]:
+        every = {name for folders in self._depths for name in folders}
+        classes = {name for name in every if name_key(name) in self._labels}
+        inner = {name for folders in self._depths for name in folders[self._wrappers :]}
+        # A wrapper is often named as `my_test_data` is, which marks no test set.
+        wrappers = {
+            name: Meaning(*named) if any(named := split_and_sensor(name)) else Meaning(rest=name)
+            for name in every - inner
+        }
+        return wrappers | meanings(inner - classes) | dict.fromkeys(classes, Meaning())
+
+    def _folders_with_lone_splits(self) -> set[Folders]:
+        """Those that hold `train/` or `test/` but not both: what else they hold is no sensor."""
+        splits = defaultdict(set)
+        for folders, depth in self._depths.items():
+            for at, name in enumerate(folders[:depth]):
+                if word := split_word(name):
+                    splits[folders[:at]].add(SPLIT_WORDS[word])
+        return {folders for folders, found in splits.items() if not {"train", "test"} <= found}
+
+    def _material_folders(self) -> set[Folders]:
+        """The folders below the spoofs that may name a material of the user's own."""
+        below_lives, siblings = set(), defaultdict(set)
+        for folders, depth in self._depths.items():
+            is_live = self._labels[name_key(folders[depth])] == "live"
+            for at in range(depth + 1, len(folders)):
+                if (rest := self._meanings[folders[at]].rest) and is_live:
+                    below_lives.add(name_key(rest))
+                elif rest and not known_material(rest):
+                    siblings[folders[:at]].add(folders[at])
+
+        @cache
+        def is_other(name: str) -> bool:
+            # A name that also groups lives, such as a subject's or a session's, is no material.
+            rest = self._meanings[name].rest
+            return name_key(rest) in below_lives or self._is_personal(name) or is_id(name)
+
+        # Among people's folders, one who gave no lives is a person too.
+        return {
+            (*parent, name)
+            for parent, names in siblings.items()
+            if 2 * sum(map(is_other, names)) <= len(names) <= MAX_MATERIALS
+            for name in names
+            if not is_other(name)
+        }
+
+    def _place(self, folders: Folders, class_depth: int) -> tuple[Place, str]:
+        """The place without its split, and the word for that."""
         label = self._labels[name_key(folders[class_depth])]
-        outer_split, outer_sensor, above = self._read(folders[:class_depth])
-        inner_split, inner_sensor, below = self._read(folders[class_depth + 1 :])
-        materials = [*filter(self._is_material, below), *filter(known_material, above)]
-        material = material_name(materials[0]) if materials and label == "spoof" else ""
-        others = tuple(name for name in above if not known_material(name))
-        split = outer_split or inner_split
-        if not self._read(folders[self._wrappers : class_depth])[0]:  # a wrapper's split yields
-            split = inner_split or outer_split
-        return Place(label, split, outer_sensor or inner_sensor, material, others)
+        read = [self._meanings[name] for name in folders]
+        above, below = read[:class_depth], read[class_depth + 1 :]
+        inner = [*above[self._wrappers :][::-1], *below[::-1]]
+        # The deepest plain word above the class counts first, and a wrapper's last.
+        ranked = [*sorted(inner, key=lambda one: one.doubtful), *above[: self._wrappers][::-1]]
+        split = next((one for one in ranked if one.word), Meaning())
+        sensor = next((one.sensor for one in (*above[::-1], *below[::-1]) if one.sensor), "")
+        others = {
+            name_key(rest): rest
+            for at, (name, one) in enumerate(zip(folders, above, strict=False))
+            if (rest := name if one.doubtful and not split.doubtful else one.rest)
+            and not (known_material(rest) or self._is_personal(name))
+            and (split.word or folders[:at] not in self._lone_splits)
+        }
+        material = self._material(folders, class_depth) if label == "spoof" else ""
+        named = next((one.rest for one in above if one.names_class), "")
+        return Place(label, "", sensor, material, tuple(others.values()), named), split.word
 
-    def _read(self, names: Folders) -> tuple[SplitName, str, list[str]]:
-        """The deepest split and sensor among the names, and the names that say neither."""
-        split: SplitName = ""
-        sensor, others = "", []
-        for name in names:
-            named_split, named_sensor = split_and_sensor(name)
-            if named_split or named_sensor:
-                split, sensor = named_split or split, named_sensor or sensor
-            elif (parts := split_and_stem(name))[0] and parts[1] in self._stems_of_splits:
-                split = parts[0]
-                others.append(parts[1])
-            elif name_key(name) not in self._labels:
-                others.append(name)
-        return split, sensor, others
-
-    def _is_material(self, name: str) -> bool:
-        is_other = name_key(name) in self._below_lives or self._is_personal(name)
-        return bool(known_material(name)) or not is_other
+    def _material(self, folders: Folders, class_depth: int) -> str:
+        below = range(class_depth + 1, len(folders))
+        rests = [self._meanings[name].rest for name in folders]
+        # A known one comes first, since the folder above it may be a person's.
+        found = (
+            *(rests[at] for at in below if known_material(rests[at])),
+            *(rests[at] for at in below if folders[: at + 1] in self._materials),
+            *filter(known_material, rests[:class_depth]),
+        )
+        return material_name(found[0]) if found else ""
 
 
 def shared_start(paths: Collection[Sequence[str]]) -> int:
     """How many leading names all the paths have in common."""
     levels = zip(*paths, strict=False)
     return sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, levels))
-
-
-def split_and_sensor(name: str) -> tuple[SplitName, str]:
-    """Reads `Training`, `GreenBit`, and both at once: `BiometrikaTrain`, `testGreenBit`."""
-    split, stem = split_and_stem(name)
-    sensor = known_sensor(stem)
-    return (split if sensor or not stem else ""), sensor

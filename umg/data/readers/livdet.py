@@ -8,7 +8,8 @@ from typing import ClassVar
 from pydantic import field_validator
 
 from umg.data.readers.files import Folders
-from umg.data.readers.layout import Place, split_and_sensor
+from umg.data.readers.folder_names import split_and_sensor
+from umg.data.readers.layout import Place
 from umg.data.readers.livdet_editions import EDITIONS, Edition
 from umg.data.readers.livdet_years import (
     Placed,

@@ -1,17 +1,20 @@
 """A user's own images, listed in a CSV file."""
 
 import os
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import ClassVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from umg.data.names import material_name, sensor_dpi, sensor_name
+from umg.data.names import material_name, name_key, sensor_dpi, sensor_name
+from umg.data.readers.layout import shared_start
 from umg.data.readers.real import Identity, RealIndex, RealReader
 from umg.data.readers.spreadsheet import Row, read_rows
-from umg.data.readers.words import filled, parse_label, parse_split
-from umg.data.samples import Sample
+from umg.data.readers.words import assign_splits, filled, parse_label, parse_split, split_word
+from umg.data.samples import Sample, SplitName
 from umg.errors import UmgError
 from umg.settings import DPI_RANGE, Dpi, UserPath
 
@@ -23,9 +26,10 @@ HEADINGS = {
     "finger": ("fingerid",),
     "sensor": ("scanner",),
     "material": ("spoofmaterial", "attacktype"),
-    "split": ("partition", "subset"),
+    "split": ("partition", "subset", "set", "phase", "train", "test", "istrain", "istest"),
     "dpi": ("ppi",),
 }
+SPLIT_BY_FOLDERS = "The manifest has no split column, so the folders in its paths give the split."
 _DPI = TypeAdapter[int](Dpi)
 
 
@@ -39,9 +43,18 @@ class ManifestReader(RealReader):
     def index(self) -> RealIndex:
         manifest = self._manifest()
         listed: dict[Path, tuple[int, Sample]] = {}
-        for line, row in read_rows(manifest, HEADINGS, required=("path", "label")):
+        rows = list(read_rows(manifest, HEADINGS, required=("path", "label")))
+        remarks = []
+        if rows and "split" not in rows[0][1] and (words := _words_in_paths(rows)):
+            rows = [
+                (line, row | {"split": word}) for (line, row), word in zip(rows, words, strict=True)
+            ]
+            remarks.append(SPLIT_BY_FOLDERS)
+        splits = _splits_by_sensor(manifest, rows)
+        for line, row in rows:
             try:
-                sample = _sample(row, manifest.parent)
+                split = splits[row.get("sensor", "")][parse_split(row.get("split", ""))]
+                sample = _sample(row, split, manifest.parent)
                 _refuse_contradiction(sample, *listed.setdefault(sample.path, (line, sample)))
             except UmgError as error:
                 raise UmgError(f"{manifest} line {line}: {error}") from None
@@ -51,7 +64,7 @@ class ManifestReader(RealReader):
         samples = sorted((sample for _, sample in listed.values()), key=lambda one: one.path.parts)
         prefix = f"{manifest.parent.as_posix()}/"
         paths = (sample.path.as_posix().removeprefix(prefix) for sample in samples)
-        return RealIndex(self._finish(samples, paths))
+        return RealIndex(self._finish(samples, paths), remarks=remarks)
 
     def _manifest(self) -> Path:
         if not os.path.isdir(self.root):  # noqa: PTH112 (Path.is_dir raises where access is denied)
@@ -70,7 +83,33 @@ def find_manifests(folder: Path) -> list[Path]:
     )
 
 
-def _sample(row: Row, folder: Path) -> Sample:
+def _words_in_paths(rows: Sequence[tuple[int, Row]]) -> list[str]:
+    """The split that each path's folders name, if they name more than one in all."""
+    folders = [row["path"].replace("\\", "/").rpartition("/")[0] for _, row in rows]
+    names = {folder: folder.split("/") for folder in folders}
+    start = shared_start(names.values())
+    words = {
+        folder: next(filter(None, map(split_word, reversed(parts[start:]))), "")
+        for folder, parts in names.items()
+    }
+    return [words[folder] for folder in folders] if len({*words.values()} - {""}) > 1 else []
+
+
+def _splits_by_sensor(
+    manifest: Path, rows: Sequence[tuple[int, Row]]
+) -> dict[str, dict[str, SplitName]]:
+    """For each way of writing a sensor, what its words mean."""
+    cells = {(row.get("sensor", ""), row.get("split", "")) for _, row in rows}
+    words = defaultdict(set)
+    for sensor, cell in cells:
+        words[name_key(sensor_name(sensor))].add(split_word(cell))
+    try:
+        return {sensor: assign_splits(words[name_key(sensor_name(sensor))]) for sensor, _ in cells}
+    except UmgError as error:
+        raise UmgError(f"{manifest}: {error}") from None
+
+
+def _sample(row: Row, split: SplitName, folder: Path) -> Sample:
     def optional(column: str) -> str:
         return filled(row.get(column, ""))
 
@@ -84,7 +123,7 @@ def _sample(row: Row, folder: Path) -> Sample:
         material_name(optional("material")) if label == "spoof" else "",
         identity.subject,
         identity.finger_id,
-        parse_split(optional("split")),
+        split,
         parse_dpi(optional("dpi")) if optional("dpi") else sensor_dpi(sensor),
     )
 

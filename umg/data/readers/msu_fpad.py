@@ -9,15 +9,20 @@ from pydantic import Field, field_validator
 
 from umg.data.names import known_material, material_name, name_key
 from umg.data.readers.files import Folders
-from umg.data.readers.layout import Place, split_and_sensor
+from umg.data.readers.folder_names import split_and_sensor
+from umg.data.readers.layout import Place
 from umg.data.readers.real import RealIndex
 from umg.data.readers.tree import ImageFile, TreeReader
 from umg.data.readers.words import LABEL_WORDS
-from umg.data.samples import Sample, SplitName
+from umg.data.samples import Sample
 from umg.errors import UmgError
 from umg.settings import UserPath
 
 V2_SENSOR = "crossmatch"
+POOLED = (
+    "The paper's protocol, leave_one_out, sets the train and test folders aside: "
+    "protocol=official keeps them."
+)
 FOLDER_MATERIALS = {
     "ecoflex": "silicone",
     "2d_print_matte_paper": "2d_printed_paper",
@@ -56,7 +61,8 @@ class MsuFpadReader(TreeReader):
                 place = places.get(file.folders)
                 found.setdefault(file.path, (file, file.sample(place) if place else None))
         all_files, samples = zip(*found.values(), strict=True)
-        return self._index(all_files, samples, sorted(skipped), edition=self.name)
+        remarks = [POOLED] if any(sample and sample.split for sample in samples) else []
+        return self._index(all_files, samples, sorted(skipped), self.name, remarks)
 
     def default_sensor(self) -> str | None:
         return V2_SENSOR
@@ -66,20 +72,29 @@ class MsuFpadReader(TreeReader):
         names |= {root.name for root in self.root}
         return any(word in name_key(name) for name in names for word in ("msufpad", "pbskd"))
 
-    def _is_personal(self, folder: str) -> bool:
-        return folder.isdigit()
-
     def _places_in(self, root: Path, files: list[ImageFile]) -> dict[Folders, Place]:
-        places = self._places(files)
         mapped = {_key(folder): material_name(name) for folder, name in self.materials.items()}
-        for folders in {file.folders for file in files}:
-            materials = (mapped.get(_key(name)) or known_material(name) for name in folders)
-            if material := next(filter(None, materials), ""):
-                if place := places.get(folders):
-                    if place.label == "spoof":
-                        places[folders] = replace(place, material=material)
-                elif not any(name_key(name) in LABEL_WORDS for name in folders):
-                    places[folders] = _spoof_place(folders, material)
+        materials = {
+            folders: next(
+                filter(None, (mapped.get(_key(one)) or known_material(one) for one in folders)), ""
+            )
+            for folders in {file.folders for file in files}
+        }
+        # A material's folder holds spoofs even where no folder above it says so.
+        classed = {
+            folders: (*folders, "spoof")
+            if material and not any(name_key(name) in LABEL_WORDS for name in folders)
+            else folders
+            for folders, material in materials.items()
+        }
+        found = self._places([replace(file, folders=classed[file.folders]) for file in files])
+        places = {
+            folders: replace(place, material=materials[folders] or place.material)
+            if place.label == "spoof"
+            else place
+            for folders in materials
+            if (place := found.get(classed[folders]))
+        }
         if any(place.sensor for place in places.values()):
             return {folders: place for folders, place in places.items() if place.sensor}
         sensor = split_and_sensor(root.name)[1] or V2_SENSOR
@@ -88,11 +103,3 @@ class MsuFpadReader(TreeReader):
 
 def _key(folder: str) -> str:
     return name_key(material_name(folder)).replace("(", "").replace(")", "")
-
-
-def _spoof_place(folders: Folders, material: str) -> Place:
-    """A material's folder holds spoofs even where no folder above it says so."""
-    named = [split_and_sensor(name) for name in reversed(folders)]
-    split: SplitName = next((split for split, _ in named if split), "")
-    sensor = next((sensor for _, sensor in named if sensor), "")
-    return Place("spoof", split, sensor, material, ())

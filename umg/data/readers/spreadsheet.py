@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from umg.data.names import name_key
+from umg.data.readers.columns import TRUTHS, require_one_class, split_column
 from umg.errors import UmgError
 from umg.files import unescape_cell
 from umg.prints.file_kinds import what_it_is
@@ -32,10 +33,12 @@ def read_rows(
         for number, header in islice(lines, MAX_TITLE_ROWS):
             positions = _positions(header, columns)
             if all(column in positions for column in required):
-                _refuse_ambiguous(path, number, header, positions)
-                return _rows(
-                    path, lines, header, {name: at for name, (at, *_) in positions.items()}
-                )
+                numbers, rows = _body(path, lines, header)
+                try:
+                    chosen = _choose(header, rows, positions, "split" in columns)
+                except UmgError as error:
+                    raise UmgError(f"{path} line {number}: {error}") from None
+                return _rows(path, zip(numbers, rows, strict=True), chosen)
     start = next((line.strip() for line in text.splitlines() if line.strip()), "")
     raise UmgError(
         f"{path} has no header with the columns {' and '.join(required)} "
@@ -69,31 +72,43 @@ def _lines(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[st
 def _positions(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, list[int]]:
     keys = [name_key(cell.strip("#*: ")) for cell in header]
     found = {
-        column: [at for at, key in enumerate(keys) if key == column]
+        # Beside `ground_truth`, a column `label` is a prediction.
+        column: [at for at, key in enumerate(keys) if column == "label" and key in TRUTHS]
+        or [at for at, key in enumerate(keys) if key == column]
         or [at for at, key in enumerate(keys) if key in others]
         for column, others in columns.items()
     }
     return {column: positions for column, positions in found.items() if positions}
 
 
-def _refuse_ambiguous(
-    path: Path, number: int, header: list[str], positions: dict[str, list[int]]
-) -> None:
+def _choose(
+    header: list[str], rows: list[list[str]], positions: dict[str, list[int]], wants_split: bool
+) -> dict[str, int]:
+    """One position for each column, by its heading and by what it holds."""
+    taken = {at for column, found in positions.items() if column != "split" for at in found}
+    free = [at for at in range(len(header)) if at not in taken]
+    if wants_split and (split := split_column(header, rows, free)) is not None:
+        positions = positions | {"split": [split]}
     for column, (first, *others) in positions.items():
         if others:
             raise UmgError(
-                f"{path} line {number}: both {header[first]!r} and {header[others[0]]!r} could be "
-                f"the {column} column: call one of them {column}, and the other something else."
+                f"both {header[first]!r} and {header[others[0]]!r} could be the {column} "
+                f"column: call one of them {column}, and the other something else."
             )
+    if "label" in positions:
+        require_one_class(header, rows, positions["label"][0], free)
+    return {column: at for column, (at,) in positions.items()}
 
 
-def _rows(
-    path: Path, lines: Iterator[tuple[int, list[str]]], header: list[str], positions: dict[str, int]
-) -> Iterator[tuple[int, Row]]:
-    rows = list(lines)
-    if rows and rows[-1][1]:
-        raise UmgError(f"{path} line {rows[-1][0]}: a cell never ends: check its quotes.")
-    for number, cells in rows:
+def _body(
+    path: Path, lines: Iterator[tuple[int, list[str]]], header: list[str]
+) -> tuple[list[int], list[list[str]]]:
+    """The line numbers and the rows below the header, each at least as long as it."""
+    found = list(lines)
+    if found and found[-1][1]:
+        raise UmgError(f"{path} line {found[-1][0]}: a cell never ends: check its quotes.")
+    numbers, rows = [], []
+    for number, cells in found:
         if cells == header:  # files that were joined repeat it
             continue
         if surplus := next((cell for cell in cells[len(header) :] if cell), None):
@@ -102,6 +117,15 @@ def _rows(
                 "put quotes around cells that hold the separator."
             )
         cells += [""] * (len(header) - len(cells))
+        numbers.append(number)
+        rows.append(cells)
+    return numbers, rows
+
+
+def _rows(
+    path: Path, rows: Iterator[tuple[int, list[str]]], positions: dict[str, int]
+) -> Iterator[tuple[int, Row]]:
+    for number, cells in rows:
         row = {column: unescape_cell(cells[at]) for column, at in positions.items()}
         if broken := next((cell for cell in row.values() if "\n" in cell), None):
             raise UmgError(

@@ -63,7 +63,8 @@ class TreeReader(RealReader):
     def _places(
         self, files: Sequence[ImageFile], labels: Mapping[str, Label] = LABEL_WORDS
     ) -> dict[Folders, Place]:
-        personal = self._subject_folders(files)
+        pattern = self.pattern
+        personal = {pattern.folder_of_subject(one.below_root) for one in files} if pattern else ()
         tree = {file.folders for file in files}
         return Layout(
             tree, labels, lambda name: name in personal or self._is_personal(name)
@@ -72,10 +73,6 @@ class TreeReader(RealReader):
     def _is_personal(self, folder: str) -> bool:
         """Whether this kind of data set gives such a name to one subject's or capture's folder."""
         return False
-
-    def _subject_folders(self, files: Iterable[ImageFile]) -> set[str | None]:
-        pattern = self.pattern
-        return {pattern.folder_of_subject(file.below_root) for file in files} if pattern else set()
 
     def _index(
         self,
