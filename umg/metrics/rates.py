@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -139,42 +138,15 @@ class Trials:
         return np.r_[np.inf, distinct[::-1]], lives, spoofs
 
 
-class Attacks:
-    """ISO/IEC 30107-3's rates, in which the most successful attack species counts."""
-
-    def __init__(self, lives: Ranking, species: Mapping[str, ArrayLike]) -> None:
-        self.species = {name: Trials(lives, scores) for name, scores in species.items()}
-
-    def apcer(self, threshold: float) -> dict[str, float]:
-        return {name: trials.flr(threshold) for name, trials in self.species.items()}
-
-    def max_apcer(self, threshold: float) -> float:
-        return max(self.apcer(threshold).values())
-
-    def bpcer(self, threshold: float) -> float:
-        return next(iter(self.species.values())).ffr(threshold)
-
-    def threshold_at_apcer(self, apcer: float) -> float:
-        """A threshold at which no species has a larger APCER."""
-        return min(trials.threshold_at_flr(apcer) for trials in self.species.values())
-
-    def resolves(self, apcer: float) -> bool:
-        """Whether every species has enough spoofs for this APCER to differ from zero."""
-        return all(allowed_errors(apcer, one.spoofs.count) for one in self.species.values())
-
-
 def allowed_errors(rate: float, count: int) -> int:
     return math.floor(rate * count + 1e-9)  # 0.29 * 100 is just under 29 in binary
 
 
-def weighted_mean_and_deviation(values: ArrayLike, weights: ArrayLike) -> tuple[float, float]:
-    """The deviation is the weighted population one: sqrt(sum w (x - mean)^2 / sum w)."""
-    x, w = np.asarray(values, np.float64), np.asarray(weights, np.float64)
+def mean_and_deviation(values: ArrayLike, weights: ArrayLike | None = None) -> tuple[float, float]:
+    """The sample deviation (NaN for one value), or with weights the population one."""
+    x = np.asarray(values, np.float64)
+    if weights is None:
+        return float(x.mean()), float(x.std(ddof=1)) if len(x) > 1 else math.nan
+    w = np.asarray(weights, np.float64)
     mean = np.average(x, weights=w)
     return float(mean), float(np.sqrt(np.average((x - mean) ** 2, weights=w)))
-
-
-def mean_and_deviation(values: ArrayLike) -> tuple[float, float]:
-    """The deviation is the sample one, as in the paper's Tables IV and V; NaN for one value."""
-    x = np.asarray(values, np.float64)
-    return float(x.mean()), float(x.std(ddof=1)) if len(x) > 1 else math.nan
