@@ -4,7 +4,9 @@ import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
+from pydantic import Field, StrictStr, ValidationError
 from safetensors import SafetensorError
 
 from umg.detectors.calibration import Calibration
@@ -13,6 +15,7 @@ from umg.detectors.interface import Detector
 from umg.errors import UmgError
 from umg.files import atomic_folder, read_json, write_json
 from umg.prints.patches import Patcher
+from umg.settings import Dpi, Settings, Share
 
 FORMAT_VERSION = 3  # 1 had no calibration and no held-out scores; 2 had no style heads
 HELD_OUT = "held_out.safetensors"
@@ -23,6 +26,14 @@ BUILT_IN = {
     "style": "umg.detectors.style.detector.StyleDetector",
     "fusion": "umg.detectors.fusion.Fusion",
 }
+
+
+class _Stated(Settings):
+    """The plain values of model.json, which people edit by hand."""
+
+    threshold: Annotated[Share, Field(strict=True)]
+    data: StrictStr
+    sensors: Annotated[dict[str, Dpi], Field(min_length=1)]
 
 
 @dataclass(frozen=True)
@@ -65,15 +76,22 @@ def load_model(folder: Path, trusted: Sequence[type[Detector]] = ()) -> Model:
         stored = read_json(folder / "model.json")
         if stored["format"] not in range(1, FORMAT_VERSION + 1):
             raise UmgError(f"{folder} has format {stored['format']}: upgrade umg to read it.")
+        stated = _Stated(**{key: stored[key] for key in _Stated.model_fields})
         return Model(
             load_detector(folder, stored["detector"], trusted),
             Patcher(**stored["patches"]),
-            stored["threshold"],
-            stored["data"],
-            stored["sensors"],
+            stated.threshold,
+            stated.data,
+            stated.sensors,
             Calibration(**stored["calibration"]) if stored.get("calibration") else None,
             HeldOut.load(folder / HELD_OUT) if stored.get("held_out") else None,
         )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UmgError(
+            f"{folder / 'model.json'} has {'.'.join(map(str, fault['loc']))}={fault['input']!r} "
+            f"({fault['msg'].lower()}): restore the value that training wrote."
+        ) from error
     except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise UmgError(
             f"{folder} holds no whole model ({type(error).__name__}): name a finished run's folder."
