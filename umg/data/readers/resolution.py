@@ -42,10 +42,11 @@ def contradiction(periods: Iterable[float | None], dpi: int) -> str:
     low, high = PLAUSIBLE_PERIODS
     if not period or low <= period / dpi * MM_PER_INCH <= high:
         return ""
-    likely = period / USUAL_PERIOD * MM_PER_INCH
+    estimate = period / USUAL_PERIOD * MM_PER_INCH
+    likely = next((usual for usual in (500, 1000) if 0.8 < estimate / usual < 1.25), estimate)
     return (
-        f"The ridges are {period:.1f} pixels apart, which fits about "
-        f"{round(likely, -2 if likely > 400 else -1):.0f} dpi and not {dpi}"
+        f"The ridges are {period:.1f} pixels apart, which fits about {round(likely, -1):.0f} dpi "
+        f"and not {dpi}"
     )
 
 
