@@ -34,6 +34,7 @@ def read(tmp_path):
         PLAIN.replace("007,", "007,none").replace("\n", ",,\n"),
         PLAIN.replace("007,", "007"),
         "sep=,\nMy prints; May,,,\n\n" + PLAIN.replace("\n", "\n,,,\n\n"),
+        PLAIN.replace("é", "e\u0301"),
         PLAIN + PLAIN,
     ],
 )

@@ -1,8 +1,12 @@
 """`umg report` on score files from anywhere."""
 
+import json
+import shutil
+
 import numpy as np
 import pytest
 from commands import rows, umg
+from models import trained
 
 from umg.errors import UmgError
 from umg.metrics.bootstrap import ACE, Bootstrap
@@ -10,6 +14,10 @@ from umg.metrics.results import grids
 from umg.report import load_results, report_tables
 
 PLAIN = "label,score\nlive,0.1\nlive,0.2\nlive,0.5\nlive,0.7\nspoof,0.3\nspoof,0.6\n"
+OURS = (
+    "path,subject,sensor,label,material,split,score,status\n"
+    "a,,,live,,test,{live},ok\nb,,,spoof,,test,{spoof},ok\n"
+)
 
 
 def write(folder, text, name="scores.csv"):
@@ -63,6 +71,14 @@ def test_files_as_spreadsheets_save_them(tmp_path, text):
         ("label,score\nlive,0.9\nspoof,0.1\n", [], "--higher"),
         ("label,score\nlive,0.9\n", [], "no spoof test scores"),
         ("path,score\na.png,0.9\n", [], "no header with the columns label and score"),
+        (PLAIN.replace("0.3", "-1"), ["--higher", "spoof"], "looks like a code for a failure"),
+        (PLAIN, ["--threshold", "50"], "--threshold 50 does not"),
+        (OURS.format(live=0.9, spoof=0.1), [], "the lives score higher than the spoofs: say"),
+        (OURS.format(live=0.1, spoof=0.9), ["--higher", "live"], "would invert it"),
+        ("is_bonafide,score\nTrue,-3\nFalse,4\n", [], "the spoofs score higher"),
+        ("label,score,real\nlive,0,fake\nspoof,1,live\n", [], "'label' and 'real' both hold"),
+        ("label,score,y\nlive,0,0\nlive,0,1\nspoof,1,1\n", [], "call the true one ground_truth"),
+        (PLAIN, ["--higher", "live", "--higher", "spoof"], "give --higher once, or once for each"),
         (PLAIN, ["--fdr", "5"], "write 0.002 for 0.2%"),
         (PLAIN, ["--name", "a", "--name", "b"], "--name"),
     ],
@@ -71,6 +87,74 @@ def test_what_is_unclear_is_refused_in_one_line(tmp_path, capsys, text, options,
     assert umg("report", write(tmp_path, text), "-o", tmp_path / "out", *options) == 1
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ground_truth,label,score\nlive,live,0.1\nlive,spoof,0.6\nspoof,spoof,0.9\n",
+        "label,y_pred,y,score\nlive,live,0,0.1\nlive,spoof,0,0.6\nspoof,spoof,1,0.9\n",
+        "is_spoof,score\n0,0.1\nFalse,0.6\nyes,0.9\n",
+        "set,label,score\ntrain,live,0\ntest,live,0.1\ntest,live,0.6\ntest,spoof,0.9\n",
+        "mode,label,score\neval,live,0\ntest,live,0.1\ntest,live,0.6\ntest_unknown,spoof,0.9\n",
+        "label,score\nlive,90\nlive,40\nspoof,10\nspoof,-1000\nlive,-1000\n",
+        "label,score\nlive,0.1\nlive,0.6\nspoof,0.9\nspoof,-1000\n",
+    ],
+)
+def test_only_true_classes_test_rows_and_scores_count(tmp_path, text):
+    (result,) = load_results(write(tmp_path, text))
+    assert (result.metrics["ffr"], result.metrics["flr"]) == (0.5, 0)
+
+
+def test_files_that_were_once_misread(reference_data, tmp_path):
+    names = ["two_label_columns", "set_column", "spoofness", "liveness", "liveness_in_our_columns"]
+    files = [reference_data / f"cases/scores/{name}.csv" for name in names]
+    aces = [result.metrics["ace"] for result in load_results(*files, higher="live")]
+    assert aces == pytest.approx([0.075] * 5)
+    (result,) = load_results(reference_data / "cases/scores/livdet_failures.csv")
+    failed = [count["unreadable"] for count in result.metrics["non_responses"].values()]
+    assert sum(failed) == 40 and result.metrics["ace"] < 0.1
+
+
+def test_an_option_for_several_files_spares_those_that_it_cannot_mean(tmp_path, capsys):
+    ours = write(tmp_path, OURS.format(live=0.1, spoof=0.9), "ours.csv")
+    liveness = write(tmp_path, "label,score\nlive,80\nspoof,20\n", "liveness.csv")
+    logits = write(tmp_path, "label,score\nlive,-2\nspoof,3\n", "logits.csv")
+    results = load_results(ours, liveness, higher="live", threshold=50)
+    assert [result.metrics["ace"] for result in results] == [0, 0]
+
+    command = ["report", liveness, logits, "-o", tmp_path / "out", "--higher", "live"]
+    assert umg(*command) == 1
+    assert "logits.csv the spoofs score higher" in capsys.readouterr().err
+    assert umg(*command, "--higher", "spoof", "--threshold", 50, "--threshold", 0) == 0
+    assert [float(row["ACE %"]) for row in rows(tmp_path / "out/tables/rates.csv")] == [0, 0]
+
+
+def test_a_direction_stated_for_one_file_holds_with_a_doubt(tmp_path):
+    (result,) = load_results(write(tmp_path, "label,score\nlive,0.9\nspoof,0.1\n"), higher="spoof")
+    assert result.metrics["ace"] == 1 and "worse than chance" in result.notes[0]
+
+
+def test_a_run_that_lost_rows_or_its_threshold_is_refused(quick, tmp_path, capsys):
+    run = shutil.copytree(trained("grid", quick), tmp_path / "run")
+
+    def refusal(*arguments):
+        assert umg(*arguments) == 1
+        return capsys.readouterr().err.splitlines()[-1]
+
+    whole = (run / "scores.csv").read_text()
+    header, *lines = whole.splitlines(keepends=True)
+    for kept in (lines[:-1], lines[1:]):
+        (run / "scores.csv").write_text("".join([header, *kept]))
+        for source in (run, run / "scores.csv"):
+            assert "but the run wrote" in refusal("report", source, "-o", tmp_path / "out")
+    (run / "scores.csv").write_text(whole)
+
+    for threshold in (50, None, "0.5"):
+        for file in (run / "metrics.json", run / "model/model.json"):
+            file.write_text(json.dumps(json.loads(file.read_text()) | {"threshold": threshold}))
+        assert f"records the threshold {threshold}" in refusal("report", run)
+        assert f"has threshold={threshold!r}" in refusal("predict", run, run / "scores.csv")
 
 
 def test_liveness_scores_with_a_stated_direction_and_threshold(tmp_path):

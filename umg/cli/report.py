@@ -55,8 +55,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--fdr", type=float, help="a fraction (default: 0.002 for leave-one-out, else 0.01)")
     add("--tsne", type=int, default=1, metavar="N", help="t-SNE of the N hardest rows (default: 1)")
     add("--bob", action="store_true", help="also write the scores in bob.pad's format")
-    add = parser.add_argument_group("score files").add_argument
-    add("--higher", choices=("spoof", "live"), help="what a higher score means")
-    add("--threshold", type=float, help="for ACE, APCER and BPCER, in the file's own scores")
+    add = parser.add_argument_group(
+        "score files", "Give an option once, or once for each file, in order."
+    ).add_argument
+    add("--higher", action="append", choices=("spoof", "live"), help="what a higher score means")
+    add("--threshold", action="append", type=float, help="for ACE, in the file's own scores")
     add("--name", action="append", default=[], help="a label; give one for each file, in order")
     return parser

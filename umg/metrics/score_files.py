@@ -7,35 +7,45 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from umg.data.names import material_name, name_key
 from umg.data.readers.manifest import HEADINGS as MANIFEST_HEADINGS
 from umg.data.readers.spreadsheet import Row, read_rows
-from umg.data.readers.words import FLAGS, assign_splits, filled, parse_label, parse_split
+from umg.data.readers.words import FLAGS, filled, parse_label, parse_split, splits_of_rows
 from umg.data.samples import COLUMNS, LABELS
 from umg.errors import UmgError
 from umg.files import write_csv
 from umg.metrics.rates import THRESHOLD
-from umg.metrics.scores import ScoreTable
+from umg.metrics.score_scales import (
+    BOB,
+    LIVDET,
+    LIVDET_THRESHOLD,
+    OURS,
+    RUN,
+    Direction,
+    find_direction,
+    lies_within,
+    mark_failures,
+)
+from umg.metrics.scores import ScoreTable, recorded_metrics, require_as_recorded
 from umg.metrics.summary import NON_RESPONSES
 from umg.parallel import progress
 
-Direction = Literal["spoof", "live"]  # what a higher score means
-
 BOB_COLUMNS = ("claimed_id", "test_label", "is_bonafide", "attack_type", "score")
+# Columns of true and false that name their class.
+TRUE_MEANS = {"isbonafide": "live", "islive": "live", "isspoof": "spoof", "isattack": "spoof"}
 HEADINGS = {
     "path": (*MANIFEST_HEADINGS["path"], "testlabel"),
     "subject": (*MANIFEST_HEADINGS["subject"], "claimedid"),
     "sensor": MANIFEST_HEADINGS["sensor"],
-    "label": (*MANIFEST_HEADINGS["label"], "isbonafide"),
+    "label": (*MANIFEST_HEADINGS["label"], *TRUE_MEANS),
     "material": (*MANIFEST_HEADINGS["material"], "species"),
     "split": MANIFEST_HEADINGS["split"],
     "score": ("scores", "spoofness", "spoofscore"),
     "status": (),
-    "isbonafide": (),
+    **dict.fromkeys(TRUE_MEANS, ()),
 }
 
 
@@ -59,11 +69,59 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
 def read_score_file(
-    file: Path, higher: Direction | None = None, threshold: float | None = None
+    file: Path,
+    higher: Direction | None = None,
+    threshold: float | None = None,
+    shared_higher: bool = False,
+    shared_threshold: bool = False,
 ) -> ScoreFile:
-    """`threshold` is in the file's own terms. Rows with no split are test rows."""
+    """`threshold` is in the file's own terms. Rows with no split are test rows.
+
+    A shared value was given for several files at once, and is left aside where it cannot fit.
+    """
+    table, columns = _read_table(file)
+    form = BOB if "isbonafide" in columns else OURS if {*COLUMNS, "status"} <= columns else None
+    if recorded := recorded_metrics(file):
+        require_as_recorded(table, recorded, file)
+        form = RUN
+    try:
+        failures = mark_failures(table)
+        for label in LABELS:
+            if not (table.scored(label) & (table.split == "test")).any():
+                raise UmgError(f"there are no {label} test scores: error rates need both classes.")
+        bounded = lies_within(table, 1)
+        if failures and not bounded and lies_within(table, 100):
+            form = LIVDET
+        direction, why = find_direction(table, form, higher, shared_higher)
+        if threshold is not None and bounded and not 0 < threshold < 1:
+            if shared_threshold:
+                threshold = None
+            elif threshold not in (0, 1):
+                raise UmgError(
+                    f"the scores lie in [0, 1], and --threshold {threshold:g} does not: "
+                    "give it in the file's own scores."
+                )
+    except UmgError as error:
+        raise UmgError(f"In {file} {error}") from None
+
+    notes = [why]
+    if failures:
+        notes.append(
+            f"{failures:,} scores of -1000 are failures, as in LivDet, and count as unscored."
+        )
+    if (sensors := len(set(table.sensor) - {""})) > 1:
+        notes.append(f"The scores of {sensors} sensors are pooled.")
+    if direction == "live":
+        np.negative(table.score, out=table.score)
+    if threshold is None and form is not BOB:
+        threshold = LIVDET_THRESHOLD if form is LIVDET else THRESHOLD if bounded else None
+    return ScoreFile(table, *_threshold(table, direction, threshold), tuple(notes))
+
+
+@_collector_paused()
+def _read_table(file: Path) -> tuple[ScoreTable, set[str]]:
+    """The rows as they stand, and the columns that the file has."""
     cells: dict[str, list[str]] = {name: [] for name in (*COLUMNS, "status")}
     scores, row = [], {}
     for line, row in progress("Reading", 0, "row", read_rows(file, HEADINGS, ("label", "score"))):
@@ -79,26 +137,10 @@ def read_score_file(
         cells["subject"].append(filled(row.get("subject", "")))
         cells["path"].append(row.get("path", ""))
         cells["sensor"].append(row.get("sensor", ""))
-    splits = assign_splits(cells["split"]) | {"": "test"}
-    cells["split"] = [splits[word] for word in cells["split"]]
+    splits = splits_of_rows(file, cells["sensor"], cells["split"])
+    cells["split"] = [split or "test" for split in splits]
     texts = {name: np.array(values, object) for name, values in cells.items()}
-    table = ScoreTable(**texts, score=np.array(scores, np.float64))
-    for label in LABELS:
-        if not (table.scored(label) & (table.split == "test")).any():
-            raise UmgError(f"{file} has no {label} test scores: error rates need both classes.")
-
-    is_bob, is_ours = "isbonafide" in row, {*COLUMNS, "status"} <= set(row)
-    bounded = bool(np.nanmin(table.score) >= 0 and np.nanmax(table.score) <= 1)
-    direction = higher or ("live" if is_bob else _usual_direction(file, table, bounded, is_ours))
-    why = "as stated" if higher else "as in bob.pad" if is_bob else "as in umg's own files"
-    notes = [f"A higher score means {direction}, {why}."]
-    if (sensors := len(set(table.sensor) - {""})) > 1:
-        notes.append(f"The scores of {sensors} sensors are pooled.")
-    if direction == "live":
-        np.negative(table.score, out=table.score)
-    if threshold is None and bounded and not is_bob:
-        threshold = THRESHOLD
-    return ScoreFile(table, *_threshold(table, direction, threshold), tuple(notes))
+    return ScoreTable(**texts, score=np.array(scores, np.float64)), set(row)
 
 
 def write_bob(file: Path, table: ScoreTable, alias: Callable[[str, str], str]) -> None:
@@ -122,16 +164,6 @@ def write_bob(file: Path, table: ScoreTable, alias: Callable[[str, str], str]) -
     write_csv(file, BOB_COLUMNS, rows)
 
 
-def _usual_direction(file: Path, table: ScoreTable, bounded: bool, is_ours: bool) -> Direction:
-    fix = "say what a higher score means, with --higher spoof or --higher live."
-    if not bounded:
-        low, high = np.nanmin(table.score), np.nanmax(table.score)
-        raise UmgError(f"{file} has scores from {low:g} to {high:g}, outside [0, 1]: {fix}")
-    if not is_ours and table.part("test").trials().auc() < 0.5:
-        raise UmgError(f"In {file} the lives score higher than the spoofs: {fix}")
-    return "spoof"
-
-
 def _threshold(table: ScoreTable, direction: Direction, fixed: float | None) -> tuple[float, str]:
     sign = 1 if direction == "spoof" else -1
     if fixed is not None:
@@ -150,11 +182,12 @@ def _threshold(table: ScoreTable, direction: Direction, fixed: float | None) -> 
 
 
 def _label(row: Row) -> str:
-    if row.get("isbonafide") != row["label"]:
-        return parse_label(row["label"])
-    if (is_live := FLAGS.get(row["label"].lower())) is None:
-        raise UmgError(f"is_bonafide is {row['label']!r}: write True or False.")
-    return "live" if is_live else "spoof"
+    for column, meaning in TRUE_MEANS.items():
+        if row.get(column) == row["label"]:
+            if (flag := FLAGS.get(row[column].lower())) is None:
+                raise UmgError(f"is_{column[2:]} is {row[column]!r}: write True or False.")
+            return LABELS[flag == (meaning == "spoof")]
+    return parse_label(row["label"])
 
 
 @cache

@@ -3,12 +3,14 @@
 import csv
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from umg.data.samples import COLUMNS, LABELS, Sample
-from umg.files import unescape_cell, write_csv
+from umg.errors import UmgError
+from umg.files import read_json, unescape_cell, write_csv
 from umg.metrics.rates import Trials
 
 Texts = NDArray[np.object_]
@@ -65,4 +67,40 @@ def read_scores(file: Path) -> ScoreTable:
         for name in (*COLUMNS, "status")
     }
     score = np.array([cell or "nan" for cell in cells["score"]], np.float64)
-    return ScoreTable(**texts, score=score)
+    table = ScoreTable(**texts, score=score)
+    if recorded := recorded_metrics(file):
+        require_as_recorded(table, recorded, file)
+    return table
+
+
+def recorded_metrics(file: Path) -> dict[str, Any] | None:
+    """What metrics.json says of `file`, if that is a finished run's scores.csv."""
+    is_swapped = file.parent.name == "swapped"
+    run = file.parent.parent if is_swapped else file.parent
+    try:
+        if file.name != "scores.csv" or read_json(run / "run.json")["status"] != "finished":
+            return None
+        stored = read_json(run / "metrics.json")
+        return dict(stored.get("directions", [stored])[is_swapped])
+    except (OSError, ValueError, LookupError, TypeError):  # another program's run.json
+        return None
+
+
+def require_as_recorded(table: ScoreTable, recorded: dict[str, Any], file: Path) -> None:
+    threshold = recorded.get("threshold")
+    if not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
+        raise UmgError(
+            f"The run of {file} records the threshold {threshold}, not a score from 0 to 1: "
+            "restore its metrics.json, or train it anew."
+        )
+    for split, rates in (("test", recorded), ("val", recorded.get("validation", {}))):
+        for label in LABELS if "images" in rates else ():
+            images, part = rates["images"][label], table.part(split)
+            expected = images, images - sum(rates["non_responses"][label].values())
+            found = int((part.label == label).sum()), int(part.scored(label).sum())
+            if found != expected:
+                raise UmgError(
+                    f"{file} has {found[0]:,} {label} {split} rows ({found[1]:,} scored), but the "
+                    f"run wrote {expected[0]:,} ({expected[1]:,} scored): restore the file, or "
+                    "delete the run and train again. To report some of its rows, save them elsewhere."
+                )

@@ -5,14 +5,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
 from umg.errors import UmgError, describe
 from umg.files import read_json
 from umg.metrics.results import Result
-from umg.metrics.score_files import Direction, read_score_file
+from umg.metrics.score_files import ScoreFile, read_score_file
+from umg.metrics.score_scales import Direction
 from umg.metrics.scores import read_scores
 from umg.metrics.summary import FDRS, average_directions, summarise
 from umg.report.arms import name_arms
@@ -23,6 +24,8 @@ from umg.runs.sweep_record import PlannedJob, read_planned
 
 log = logging.getLogger(__name__)
 
+Value = TypeVar("Value", Direction, float)
+
 SCORE_FILE_RECORD = RunRecord(data="not known to be real or simulated", protocol=SCORE_FILE)
 DAMAGE = (OSError, ValueError, KeyError, TypeError, yaml.YAMLError)
 
@@ -30,35 +33,54 @@ DAMAGE = (OSError, ValueError, KeyError, TypeError, yaml.YAMLError)
 def load_results(
     *paths: str | Path,
     fdr: float | None = None,
-    higher: Direction | None = None,
-    threshold: float | None = None,
+    higher: Direction | list[Direction] | None = None,
+    threshold: float | list[float] | None = None,
     names: Sequence[str] = (),
     private: bool = False,
 ) -> list[Result]:
     """The jobs of runs and sweeps, finished or not, and a result for each score file.
 
     `fdr` replaces the protocol's usual FDR. `higher`, `threshold` and `names` describe the score
-    files. Unless `private`, no arm or reason for a failure holds a path or a file name.
+    files; a list has one value for each. Unless `private`, no arm or reason for a failure holds
+    a path or a file name.
     """
     sources = list(dict.fromkeys(Path(path).expanduser().resolve() for path in paths))
     files = [source for source in sources if not source.is_dir()]
     if fdr is not None and not 0 < fdr < 1:
         raise UmgError(f"--fdr {fdr:g} is not a fraction between 0 and 1: write 0.002 for 0.2%.")
-    if threshold is not None and not math.isfinite(threshold):
-        raise UmgError(f"--threshold {threshold} is not a finite number: give one such as 0.5.")
     if not files and (higher or names or threshold is not None):
         raise UmgError("--higher, --threshold and --name are for score files: leave them out.")
     file_names = _file_names(files, names, private)
+    directions, shared_higher = _for_each_file("--higher", higher, files)
+    thresholds, shared_threshold = _for_each_file("--threshold", threshold, files)
+    for value in thresholds.values():
+        if not math.isfinite(value or 0):
+            raise UmgError(f"--threshold {value} is not a finite number: give one such as 0.5.")
     fdrs = sorted({*FDRS, fdr or FDRS[0]})
     loaded: list[list[Result]] = []
     for source in sources:
         if source in files:
-            loaded.append([_score_file(source, file_names[source], higher, threshold, fdrs)])
+            read = read_score_file(
+                source, directions[source], thresholds[source], shared_higher, shared_threshold
+            )
+            loaded.append([_score_file(read, file_names[source], fdrs)])
         else:
             earlier = {result.folder for results in loaded for result in results}
             loaded.append([one for one in _folder(source, fdrs) if one.folder not in earlier])
     results = [replace(result, fdr=fdr) for result in name_arms(loaded, private)]
     return results if private else [_without_paths(result) for result in results]
+
+
+def _for_each_file(
+    option: str, given: Value | list[Value] | None, files: Sequence[Path]
+) -> tuple[dict[Path, Value | None], bool]:
+    """Each file's value, and whether several files share one."""
+    values: Sequence[Value | None] = given if isinstance(given, list) else [given]
+    if len(values) == 1:
+        return dict.fromkeys(files, values[0]), len(files) > 1
+    if len(values) != len(files):
+        raise UmgError(f"There are {len(files)} score files: give {option} once, or once for each.")
+    return dict(zip(files, values, strict=True)), False
 
 
 def _file_names(files: Sequence[Path], names: Sequence[str], private: bool) -> dict[Path, str]:
@@ -144,10 +166,7 @@ def _config(run: RunFolder) -> dict[str, Any]:
         return {}
 
 
-def _score_file(
-    file: Path, name: str, higher: Direction | None, threshold: float | None, fdrs: Sequence[float]
-) -> Result:
-    read = read_score_file(file, higher, threshold)
+def _score_file(read: ScoreFile, name: str, fdrs: Sequence[float]) -> Result:
     return Result(
         SCORE_FILE_RECORD,
         summarise(read.table, None, read.threshold, fdrs),

@@ -1,13 +1,18 @@
 """Which column holds the true class, and which the split, whatever a file calls them."""
 
+import re
 from collections.abc import Sequence
 
 from umg.data.names import name_key
 from umg.data.readers.words import LABEL_WORDS, filled, split_word
+from umg.data.samples import Label
 from umg.errors import UmgError
 
 TRUTHS = ("groundtruth", "truth", "gt", "truelabel", "trueclass", "gtlabel", "ytrue", "actual")
-_GUESSES = ("pred", "decision", "output", "result", "verdict", "classified", "yhat")
+_PREDICTION = re.compile("pred|decision|output|result|verdict|classified|yhat")
+_CLASS_AS_FLAG = re.compile(
+    "y|target|gold|expected|.*tru(e|th).*|is(live|real|bonafide|spoof|fake|attack)"
+)
 _MAX_VALUES = 50  # a column with more holds neither classes nor splits
 
 Rows = Sequence[Sequence[str]]
@@ -18,16 +23,21 @@ def require_one_class(header: Sequence[str], rows: Rows, named: int, free: Seque
     if name_key(header[named]) not in ("label", "class", "liveness"):
         return
     for at in free:
-        if any(word in name_key(header[at]) for word in _GUESSES):
+        heading, cells = name_key(header[at]), _cells(rows, at)
+        is_worded = len(set(map(_class, cells)) - {None}) == 2 and not _PREDICTION.search(heading)
+        is_flag = len(cells) == 2 and _CLASS_AS_FLAG.fullmatch(heading)
+        if not (is_worded or is_flag):
             continue
-        if len({LABEL_WORDS.get(name_key(cell)) for cell in _cells(rows, at)} - {None}) < 2:
-            continue
-        for pair in {(row[named], row[at]) for row in rows}:
-            if {LABEL_WORDS.get(name_key(cell)) for cell in pair} == {"live", "spoof"}:
-                raise UmgError(
-                    f"{header[named]!r} and {header[at]!r} both hold classes, and differ: "
-                    "call the true one ground_truth."
-                )
+        pairs = {(_class(row[named]), row[at]) for row in rows if _class(row[named]) and row[at]}
+        if is_worded:
+            differ = any(_class(cell) not in (None, label) for label, cell in pairs)
+        else:
+            differ = len(pairs) > 2
+        if differ:
+            raise UmgError(
+                f"{header[named]!r} and {header[at]!r} both hold classes, and differ: "
+                "call the true one ground_truth, and write live or spoof in it."
+            )
 
 
 def split_column(header: Sequence[str], rows: Rows, candidates: Sequence[int]) -> int | None:
@@ -46,6 +56,10 @@ def split_column(header: Sequence[str], rows: Rows, candidates: Sequence[int]) -
                 "call the one to use split, and the other something else."
             )
     return next(iter(found), None)
+
+
+def _class(cell: str) -> Label | None:
+    return LABEL_WORDS.get(name_key(cell))
 
 
 def _cells(rows: Rows, at: int) -> set[str]:

@@ -1,7 +1,7 @@
 """A user's own images, listed in a CSV file."""
 
 import os
-from collections import defaultdict
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -9,11 +9,11 @@ from typing import ClassVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from umg.data.names import material_name, name_key, sensor_dpi, sensor_name
+from umg.data.names import material_name, sensor_dpi, sensor_name
 from umg.data.readers.layout import shared_start
 from umg.data.readers.real import Identity, RealIndex, RealReader
 from umg.data.readers.spreadsheet import Row, read_rows
-from umg.data.readers.words import assign_splits, filled, parse_label, parse_split, split_word
+from umg.data.readers.words import filled, parse_label, parse_split, split_word, splits_of_rows
 from umg.data.samples import Sample, SplitName
 from umg.errors import UmgError
 from umg.settings import DPI_RANGE, Dpi, UserPath
@@ -44,16 +44,12 @@ class ManifestReader(RealReader):
         manifest = self._manifest()
         listed: dict[Path, tuple[int, Sample]] = {}
         rows = list(read_rows(manifest, HEADINGS, required=("path", "label")))
-        remarks = []
-        if rows and "split" not in rows[0][1] and (words := _words_in_paths(rows)):
-            rows = [
-                (line, row | {"split": word}) for (line, row), word in zip(rows, words, strict=True)
-            ]
-            remarks.append(SPLIT_BY_FOLDERS)
-        splits = _splits_by_sensor(manifest, rows)
-        for line, row in rows:
+        by_folders = _words_in_paths(rows) if rows and "split" not in rows[0][1] else []
+        words = by_folders or [split_word(row.get("split", "")) for _, row in rows]
+        splits = splits_of_rows(manifest, [row.get("sensor", "") for _, row in rows], words)
+        for (line, row), split in zip(rows, splits, strict=True):
             try:
-                split = splits[row.get("sensor", "")][parse_split(row.get("split", ""))]
+                parse_split(row.get("split", ""))
                 sample = _sample(row, split, manifest.parent)
                 _refuse_contradiction(sample, *listed.setdefault(sample.path, (line, sample)))
             except UmgError as error:
@@ -64,7 +60,9 @@ class ManifestReader(RealReader):
         samples = sorted((sample for _, sample in listed.values()), key=lambda one: one.path.parts)
         prefix = f"{manifest.parent.as_posix()}/"
         paths = (sample.path.as_posix().removeprefix(prefix) for sample in samples)
-        return RealIndex(self._finish(samples, paths), remarks=remarks)
+        return RealIndex(
+            self._finish(samples, paths), remarks=[SPLIT_BY_FOLDERS] if by_folders else []
+        )
 
     def _manifest(self) -> Path:
         if not os.path.isdir(self.root):  # noqa: PTH112 (Path.is_dir raises where access is denied)
@@ -95,20 +93,6 @@ def _words_in_paths(rows: Sequence[tuple[int, Row]]) -> list[str]:
     return [words[folder] for folder in folders] if len({*words.values()} - {""}) > 1 else []
 
 
-def _splits_by_sensor(
-    manifest: Path, rows: Sequence[tuple[int, Row]]
-) -> dict[str, dict[str, SplitName]]:
-    """For each way of writing a sensor, what its words mean."""
-    cells = {(row.get("sensor", ""), row.get("split", "")) for _, row in rows}
-    words = defaultdict(set)
-    for sensor, cell in cells:
-        words[name_key(sensor_name(sensor))].add(split_word(cell))
-    try:
-        return {sensor: assign_splits(words[name_key(sensor_name(sensor))]) for sensor, _ in cells}
-    except UmgError as error:
-        raise UmgError(f"{manifest}: {error}") from None
-
-
 def _sample(row: Row, split: SplitName, folder: Path) -> Sample:
     def optional(column: str) -> str:
         return filled(row.get(column, ""))
@@ -133,6 +117,9 @@ def parse_path(text: str, folder: Path) -> Path:
         raise UmgError("the path is empty: fill it in, or delete the row.")
     if "\\" in text and not _is_file(folder / text):
         text = text.replace("\\", "/")
+    if not text.isascii() and not _is_file(folder / text):  # macOS lists accents apart
+        forms = (unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
+        text = next((form for form in forms if _is_file(folder / form)), text)
     path = folder / (Path.home() / text[2:] if text.startswith("~/") else text)
     # One file must have one path, or it could be listed twice unnoticed.
     return path.parent.resolve() / path.name if ".." in path.parts and _is_file(path) else path

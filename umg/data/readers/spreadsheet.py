@@ -14,6 +14,7 @@ from umg.prints.file_kinds import what_it_is
 
 MAX_TITLE_ROWS = 100
 SEPARATORS = ",;\t|"
+CLAIMING = ("path", "label", "material", "subject", "sensor")  # their columns hold nothing else
 TEXTS = (".csv", ".tsv", ".txt")
 NOT_UTF8 = "not UTF-8 text: save it as 'CSV UTF-8'"
 
@@ -85,7 +86,7 @@ def _choose(
     header: list[str], rows: list[list[str]], positions: dict[str, list[int]], wants_split: bool
 ) -> dict[str, int]:
     """One position for each column, by its heading and by what it holds."""
-    taken = {at for column, found in positions.items() if column != "split" for at in found}
+    taken = {at for column, found in positions.items() if column in CLAIMING for at in found}
     free = [at for at in range(len(header)) if at not in taken]
     if wants_split and (split := split_column(header, rows, free)) is not None:
         positions = positions | {"split": [split]}

@@ -1,12 +1,14 @@
 """The words that folders, manifests and score files use for classes and splits."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import dropwhile
+from pathlib import Path
 from typing import NamedTuple
 
-from umg.data.names import name_key
+from umg.data.names import name_key, sensor_name
 from umg.data.samples import Label, SplitName
 from umg.errors import UmgError
 
@@ -74,6 +76,7 @@ def parse_split(cell: str) -> str:
     return split_word(cell)
 
 
+@lru_cache(maxsize=2**16)
 def split_word(name: str) -> str:
     """The word of a name that says nothing but a split, as `Training` or `test_unknown` does."""
     word, stem, _ = split_in(name)
@@ -113,6 +116,19 @@ def assign_splits(words: Iterable[str]) -> dict[str, SplitName]:
                 f"{', '.join(splits)}: name the splits train, val and test."
             )
     return splits | {"": ""}
+
+
+def splits_of_rows(file: Path, sensors: Sequence[str], words: Sequence[str]) -> list[SplitName]:
+    """Each row's split. Words are read beside the others of the same sensor."""
+    keys = {sensor: name_key(sensor_name(sensor)) for sensor in set(sensors)}
+    used = defaultdict(set)
+    for sensor, word in set(zip(sensors, words, strict=True)):
+        used[keys[sensor]].add(word)
+    try:
+        splits = {key: assign_splits(found) for key, found in used.items()}
+    except UmgError as error:
+        raise UmgError(f"{file}: {error}") from None
+    return [splits[keys[sensor]][word] for sensor, word in zip(sensors, words, strict=True)]
 
 
 def names_spoofs_or_tests(folder: str) -> bool:
