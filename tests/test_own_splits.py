@@ -44,6 +44,7 @@ def read_manifest(root, header, *lines):
         {"train": "train", "holdout": "test"},
         {"train": "train", "test_known": "test", "TestUnknown": "test", "unseen test": "test"},
         {"train_known": "train", "testknown": "test", "test (unknown materials)": "test"},
+        {"train": "train", "test/known": "test", "test/Unknown Materials": "test"},
         {"train": "train", "test_A": "test", "test2": "test"},
         {"01_train": "train", "02_val": "val", "03_test": "test"},
         {"DeviceA_train": "train", "DeviceA_test": "test"},
@@ -74,6 +75,7 @@ def test_folders_above_the_class(expected, tmp_path):
         {"live/ann": "", "live/bob": "", "spoof/ann": "", "spoof/bob": "", "spoof/eve": ""},
         {"live": ""} | {f"spoof/{first}{last}": "" for first in "abcdefg" for last in "abcdefg"},
         {"live": "", "spoof/Ecoflex 00-30": "ecoflex_00_30", "spoof/m1": "m1", "spoof/3D": "3d"},
+        {"live": "", "spoof/subject12_latex": "latex", "spoof/unknown/clay": "clay"},
         {"live": "", "spoof/clay_2": "clay_2", "spoof/Dragon Skin 10": "dragon_skin_10"},
     ],
 )

@@ -102,5 +102,5 @@ def require_as_recorded(table: ScoreTable, recorded: dict[str, Any], file: Path)
                 raise UmgError(
                     f"{file} has {found[0]:,} {label} {split} rows ({found[1]:,} scored), but the "
                     f"run wrote {expected[0]:,} ({expected[1]:,} scored): restore the file, or "
-                    "delete the run and train again. To report some of its rows, save them elsewhere."
+                    "delete the run and train again. Save a selection of rows under another name."
                 )

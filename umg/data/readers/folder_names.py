@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
-from umg.data.names import known_sensor, name_key
+from umg.data.names import known_material, known_sensor, name_key
 from umg.data.readers.words import LABEL_WORDS, split_in, words_of
 
 _PERSON = "person|subject|user|participant|donor|volunteer|patient"
@@ -71,6 +72,15 @@ def is_persons_id(name: str) -> bool:
 def is_id(name: str) -> bool:
     """A person's, a finger's or a session's: no material is named so."""
     return is_persons_id(name) or bool(_ANY_ID.fullmatch("_".join(words_of(name))))
+
+
+@lru_cache(maxsize=2**16)
+def material_in(name: str) -> str:
+    """The known material that the name is, or holds beside an id, as `subject12_latex` does."""
+    if not is_id(name):
+        return known_material(name)
+    words = [word for word in words_of(name) if not re.fullmatch(rf"\d+|{_PERSON}", word)]
+    return known_material(name) or known_material("".join(words))
 
 
 def _without_classes(names: Collection[str]) -> dict[str, str]:

@@ -8,8 +8,15 @@ from itertools import takewhile
 
 from umg.data.names import known_material, material_name, name_key
 from umg.data.readers.files import Folders
-from umg.data.readers.folder_names import Meaning, is_id, is_persons_id, meanings, split_and_sensor
-from umg.data.readers.words import SPLIT_WORDS, assign_splits, split_word
+from umg.data.readers.folder_names import (
+    Meaning,
+    is_id,
+    is_persons_id,
+    material_in,
+    meanings,
+    split_and_sensor,
+)
+from umg.data.readers.words import SPLIT_WORDS, assign_splits, says_known_or_unknown, split_word
 from umg.data.samples import Label, SplitName
 
 MAX_MATERIALS = 40  # more folders of unknown names side by side are people's
@@ -128,7 +135,7 @@ class Layout:
             name_key(rest): rest
             for at, (name, one) in enumerate(zip(folders, above, strict=False))
             if (rest := name if one.doubtful and not split.doubtful else one.rest)
-            and not (known_material(rest) or self._is_personal(name))
+            and not (known_material(rest) or self._is_personal(name) or says_known_or_unknown(name))
             and (split.word or folders[:at] not in self._lone_splits)
         }
         material = self._material(folders, class_depth) if label == "spoof" else ""
@@ -139,9 +146,10 @@ class Layout:
         below = range(class_depth + 1, len(folders))
         rests = [self._meanings[name].rest for name in folders]
         # A known one comes first, since the folder above it may be a person's.
+        own = (rests[at] for at in below if folders[: at + 1] in self._materials)
         found = (
-            *(rests[at] for at in below if known_material(rests[at])),
-            *(rests[at] for at in below if folders[: at + 1] in self._materials),
+            *filter(None, map(material_in, rests[class_depth + 1 :])),
+            *sorted(own, key=says_known_or_unknown),
             *filter(known_material, rests[:class_depth]),
         )
         return material_name(found[0]) if found else ""

@@ -40,7 +40,8 @@ _FILLER = re.compile(f"{_KNOWN}|set|data|dataset|images|split|materials?")
 _WORD = f"(?P<word>{'|'.join(sorted(_PLAIN, key=len, reverse=True))})(?:{_FILLER.pattern})*"
 _SPLIT_FIRST = re.compile(f"{_WORD}(?P<stem>.*)")
 _SPLIT_LAST = re.compile(f"(?P<stem>.*?){_WORD}")
-_BEFORE_SPLIT = re.compile(rf"^livdet\d*|{_KNOWN}(?:materials?)?$")  # LivDet2015_Training
+_KNOWN_MATERIALS = re.compile(f"{_KNOWN}(?:materials?)?")
+_BEFORE_SPLIT = re.compile(rf"^livdet\d*|{_KNOWN_MATERIALS.pattern}$")  # LivDet2015_Training
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 
 
@@ -116,6 +117,11 @@ def assign_splits(words: Iterable[str]) -> dict[str, SplitName]:
                 f"{', '.join(splits)}: name the splits train, val and test."
             )
     return splits | {"": ""}
+
+
+def says_known_or_unknown(folder: str) -> bool:
+    """As those in `test/known` and `test/unknown_materials` do."""
+    return bool(_KNOWN_MATERIALS.fullmatch(name_key(folder)))
 
 
 def splits_of_rows(file: Path, sensors: Sequence[str], words: Sequence[str]) -> list[SplitName]:
