@@ -7,9 +7,12 @@ from typing import Any
 from tabulate import tabulate
 
 from umg.data.audit import Problem, audit
+from umg.data.protocol_settings import tested_split
+from umg.data.protocols import VAL_IS_TESTED
 from umg.data.readers.base import Index, Reader
+from umg.data.readers.origin import origin_of
 from umg.data.readers.published import ANY, compare_counts, matches_published, published_for
-from umg.data.readers.tree import TreeIndex
+from umg.data.readers.real import RealIndex
 
 GROUP_COLUMNS = ("sensor", "split", "label", "material")
 SHOWN_OF_A_KIND = 20
@@ -65,7 +68,7 @@ class Inventory:
 
     @property
     def _edition(self) -> str:
-        return self.index.edition if isinstance(self.index, TreeIndex) else ""
+        return self.index.edition if isinstance(self.index, RealIndex) else ""
 
     @property
     def _subjects(self) -> int:
@@ -107,16 +110,23 @@ class Inventory:
 
     def _notes(self) -> list[str]:
         samples = self.index.samples
-        notes = list(self.index.notes) if isinstance(self.index, TreeIndex) else []
+        notes = list(self.index.remarks) if isinstance(self.index, RealIndex) else []
+        if (origin := origin_of(sample.path for sample in samples)) != "real":
+            notes.append(f"The images are {origin}, and every result will say so.")
         if (published := published_for(self.index)) and matches_published(self.index):
             notes.append(f"The counts are those of {published.title} ({published.source}).")
         elif self._edition and not published:
             notes.append("No published counts are on record for this edition.")
+        if tested_split(samples) == "val":
+            notes.append(VAL_IS_TESTED)
         if unknown := sum(not sample.subject for sample in samples):
             notes.append(
                 f"{unknown:,} of {len(samples):,} images have no subject. A protocol that draws "
                 "its own test set needs data.subject_pattern=REGEX, or split_by=image."
             )
         if unknown := sum(one.label == "spoof" and not one.material for one in samples):
-            notes.append(f"No material is named for {unknown:,} of the spoofs.")
+            notes.append(
+                f"No material is named for {unknown:,} of the spoofs. A folder that looks like "
+                "a person's or a number, as s12 does, names none."
+            )
         return notes

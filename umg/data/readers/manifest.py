@@ -1,6 +1,8 @@
 """A user's own images, listed in a CSV file."""
 
 import os
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import ClassVar
@@ -8,13 +10,13 @@ from typing import ClassVar
 from pydantic import TypeAdapter, ValidationError
 
 from umg.data.names import material_name, sensor_dpi, sensor_name
-from umg.data.readers.base import Index
-from umg.data.readers.real import Identity, RealReader
+from umg.data.readers.layout import shared_start
+from umg.data.readers.real import Identity, RealIndex, RealReader
 from umg.data.readers.spreadsheet import Row, read_rows
-from umg.data.readers.words import filled, parse_label, parse_split
-from umg.data.samples import Sample
+from umg.data.readers.words import filled, parse_label, parse_split, split_word, splits_of_rows
+from umg.data.samples import Sample, SplitName
 from umg.errors import UmgError
-from umg.settings import Dpi, UserPath
+from umg.settings import DPI_RANGE, Dpi, UserPath
 
 # Each column, with its other headings as `name_key` gives them.
 HEADINGS = {
@@ -24,9 +26,10 @@ HEADINGS = {
     "finger": ("fingerid",),
     "sensor": ("scanner",),
     "material": ("spoofmaterial", "attacktype"),
-    "split": ("partition", "subset"),
+    "split": ("partition", "subset", "set", "phase", "train", "test", "istrain", "istest"),
     "dpi": ("ppi",),
 }
+SPLIT_BY_FOLDERS = "The manifest has no split column, so the folders in its paths give the split."
 _DPI = TypeAdapter[int](Dpi)
 
 
@@ -37,12 +40,17 @@ class ManifestReader(RealReader):
 
     root: UserPath  # the CSV file, or a folder that holds exactly one
 
-    def index(self) -> Index:
+    def index(self) -> RealIndex:
         manifest = self._manifest()
         listed: dict[Path, tuple[int, Sample]] = {}
-        for line, row in read_rows(manifest, HEADINGS, required=("path", "label")):
+        rows = list(read_rows(manifest, HEADINGS, required=("path", "label")))
+        by_folders = _words_in_paths(rows) if rows and "split" not in rows[0][1] else []
+        words = by_folders or [split_word(row.get("split", "")) for _, row in rows]
+        splits = splits_of_rows(manifest, [row.get("sensor", "") for _, row in rows], words)
+        for (line, row), split in zip(rows, splits, strict=True):
             try:
-                sample = _sample(row, manifest.parent)
+                parse_split(row.get("split", ""))
+                sample = _sample(row, split, manifest.parent)
                 _refuse_contradiction(sample, *listed.setdefault(sample.path, (line, sample)))
             except UmgError as error:
                 raise UmgError(f"{manifest} line {line}: {error}") from None
@@ -52,7 +60,9 @@ class ManifestReader(RealReader):
         samples = sorted((sample for _, sample in listed.values()), key=lambda one: one.path.parts)
         prefix = f"{manifest.parent.as_posix()}/"
         paths = (sample.path.as_posix().removeprefix(prefix) for sample in samples)
-        return Index(self._finish(samples, paths))
+        return RealIndex(
+            self._finish(samples, paths), remarks=[SPLIT_BY_FOLDERS] if by_folders else []
+        )
 
     def _manifest(self) -> Path:
         if not os.path.isdir(self.root):  # noqa: PTH112 (Path.is_dir raises where access is denied)
@@ -71,7 +81,19 @@ def find_manifests(folder: Path) -> list[Path]:
     )
 
 
-def _sample(row: Row, folder: Path) -> Sample:
+def _words_in_paths(rows: Sequence[tuple[int, Row]]) -> list[str]:
+    """The split that each path's folders name, if they name more than one in all."""
+    folders = [row["path"].replace("\\", "/").rpartition("/")[0] for _, row in rows]
+    names = {folder: folder.split("/") for folder in folders}
+    start = shared_start(names.values())
+    words = {
+        folder: next(filter(None, map(split_word, reversed(parts[start:]))), "")
+        for folder, parts in names.items()
+    }
+    return [words[folder] for folder in folders] if len({*words.values()} - {""}) > 1 else []
+
+
+def _sample(row: Row, split: SplitName, folder: Path) -> Sample:
     def optional(column: str) -> str:
         return filled(row.get(column, ""))
 
@@ -85,7 +107,7 @@ def _sample(row: Row, folder: Path) -> Sample:
         material_name(optional("material")) if label == "spoof" else "",
         identity.subject,
         identity.finger_id,
-        parse_split(optional("split")),
+        split,
         parse_dpi(optional("dpi")) if optional("dpi") else sensor_dpi(sensor),
     )
 
@@ -95,6 +117,9 @@ def parse_path(text: str, folder: Path) -> Path:
         raise UmgError("the path is empty: fill it in, or delete the row.")
     if "\\" in text and not _is_file(folder / text):
         text = text.replace("\\", "/")
+    if not text.isascii() and not _is_file(folder / text):  # macOS lists accents apart
+        forms = (unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
+        text = next((form for form in forms if _is_file(folder / form)), text)
     path = folder / (Path.home() / text[2:] if text.startswith("~/") else text)
     # One file must have one path, or it could be listed twice unnoticed.
     return path.parent.resolve() / path.name if ".." in path.parts and _is_file(path) else path
@@ -105,7 +130,8 @@ def parse_dpi(text: str) -> int:
         return _DPI.validate_python(text.replace(",", "."))
     except ValidationError:
         raise UmgError(
-            f"the dpi {text!r} is not a whole number from 200 to 2400: write it as in 500 or 1000."
+            f"the dpi {text!r} is not a whole number from {DPI_RANGE[0]} to {DPI_RANGE[1]}: "
+            "write it as in 500 or 1000."
         ) from None
 
 
