@@ -157,7 +157,7 @@ def test_mistakes_are_named(run, quick, tmp_path, refusal, monkeypatch):
         (["a.png", "--fdr", "0.1", "--threshold", "0.5"], "give one of them"),
         (["a.png", "--threshold", "nan"], "out of range"),
         (["a.png", "--patches", "33"], "give 1 to 32"),
-        (["a.png", "--dpi", "0"], "from 200 to 2400"),
+        (["a.png", "--dpi", "0"], "from 50 to 2400"),
         (["a.png", "--sensor", "other"], "is for optical, not other"),
         (["a.png", "--trust", "pathlib.Path"], "not a Detector"),
     ]:

@@ -125,7 +125,7 @@ def test_the_mask_ignores_background_and_contrast(background, amplitude, dpi):
     assert (mask & disc).sum() / (mask | disc).sum() > 0.85
 
 
-@given(st.integers(1, 90), st.integers(1, 90), st.sampled_from([0, 1, 255]), st.integers(200, 2400))
+@given(st.integers(1, 90), st.integers(1, 90), st.sampled_from([0, 1, 255]), st.integers(50, 2400))
 def test_any_image_has_finite_measures(height, width, spread, dpi):
     image = np.random.default_rng(0).integers(255 - spread, 256, (height, width)).astype(np.uint8)
     assert np.isfinite([*measure_quality(image, dpi).values.values()]).all()
@@ -142,7 +142,7 @@ def test_a_blank_image_is_measured_whole():
     [
         ({"image": np.zeros((64, 64, 3), np.uint8)}, "8-bit grey"),
         ({"image": np.zeros((64, 64))}, "8-bit grey"),
-        ({"image": ideal(), "dpi": 72}, "dpi=72"),
+        ({"image": ideal(), "dpi": 7}, "dpi=7 "),
         ({"image": ideal(), "mask": np.ones((3, 3), bool)}, "mask has shape"),
     ],
 )

@@ -18,7 +18,6 @@ from umg.data.simulator.reader import SimulatedReader
 from umg.prints.reading import UnreadableImageError, read_image, to_standard_dpi
 
 QUICK = ["generator=none", "patches=grid"]
-LOW_DPI = pytest.mark.xfail(reason="the predictor has a range of its own", strict=True)
 STRANGERS = {
     "slap.an2": (b"1.001:191\x1d1.002:0400\x1d", "an ANSI/NIST-ITL transaction"),
     "record.iso": (b"FIR\x00010\x00", "an ISO/IEC 19794-4"),
@@ -105,7 +104,7 @@ def test_a_preview_is_no_second_page(tmp_path):
     np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), ridges(1))
 
 
-@pytest.mark.parametrize(("side", "dpi"), [(320, 1000), pytest.param(56, 175, marks=LOW_DPI)])
+@pytest.mark.parametrize(("side", "dpi"), [(320, 1000), (56, 175)])
 def test_a_resolution_that_the_ridges_contradict_is_reported(side, dpi, train, tmp_path, capsys):
     root = tmp_path / "data"
     data = write_folder(root, 2, ("glue",), ("train", "test"))

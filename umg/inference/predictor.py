@@ -112,7 +112,7 @@ class Predictor:
         capture = image if isinstance(image, Capture) else Capture(image)
         sensors, dpi = self.model.sensors, capture.dpi if self.dpi is None else self.dpi
         if dpi is not None and not DPI_RANGE[0] <= dpi <= DPI_RANGE[1]:
-            raise UmgError(f"--dpi {dpi} is out of range: give the sensor's, from 200 to 2400.")
+            raise UmgError(f"--dpi {dpi} is out of range: give the sensor's, from 50 to 2400.")
         typed = self.sensor or capture.sensor
         if typed and (name := match_name(typed, sensors)) is not None:
             return replace(capture, sensor=name, dpi=dpi or sensors[name])

@@ -14,10 +14,10 @@ from umg.prints.quality.segmentation import segment
 from umg.prints.quality.settings import QualitySettings
 from umg.prints.quality.spectrum import band_shares, concentration, power_spectrum
 from umg.prints.reading import STANDARD_DPI, Grey, to_working_dpi
+from umg.settings import DPI_RANGE
 
 MEASURES = ("ocl", "e", "loq", "cof", "mean", "std", "lcs1", "lcs2", "a", "var")
 DEFAULTS = QualitySettings()
-DPI_RANGE = (200, 2400)
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,6 @@ def _check(image: Grey, dpi: int, mask: Mask | None) -> None:
             "as umg.prints.reading.read_image returns them."
         )
     if not DPI_RANGE[0] <= dpi <= DPI_RANGE[1]:
-        raise UmgError(f"dpi={dpi} is out of range: give the sensor's, from 200 to 2400.")
+        raise UmgError(f"dpi={dpi} is out of range: give the sensor's, from 50 to 2400.")
     if mask is not None and mask.shape != image.shape:
         raise UmgError(f"mask has shape {mask.shape}: give it the image's, {image.shape}.")
