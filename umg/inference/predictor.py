@@ -22,9 +22,9 @@ from umg.inference.captures import Capture, Source, cut_captures
 from umg.inference.operating_point import at_fdr, at_threshold, with_patches
 from umg.inference.partial import region_floor, worst_region
 from umg.prints.patches import CutPrint, Poses
-from umg.prints.quality.measures import DPI_RANGE
 from umg.prints.reading import Grey
 from umg.runtime import Runtime
+from umg.settings import DPI_RANGE
 from umg.training.hardware import Hardware
 from umg.training.meter import Meter
 
