@@ -11,7 +11,7 @@ def main(arguments: list[str]) -> int:
     from umg.inference.export.writing import export_onnx
 
     predictor = open_predictor(options.run, options)
-    print(export_onnx(predictor, options.output, options.int8, options.data))
+    print(export_onnx(predictor, options.output, options.int8, options.data, options.force))
     return 0
 
 
@@ -24,6 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("run", type=user_path, metavar="RUN", help=RUN_HELP)
     add("-o", "--output", type=user_path, default="model.onnx", help="default: model.onnx")
+    add("--force", action="store_true", help="replace another file than an earlier export")
     add("--int8", action="store_true", help="quantise, and print the change in error")
     add(
         "--data",

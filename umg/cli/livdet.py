@@ -1,10 +1,11 @@
 """umg livdet: the LivDet competition's liveness interface."""
 
 import argparse
+from pathlib import Path
 
 from umg.cli.model_options import add_model_options, open_predictor, user_path
 from umg.errors import UmgError
-from umg.files import write_text
+from umg.files import holds_nothing, output_path, write_text
 
 
 def main(arguments: list[str]) -> int:
@@ -14,19 +15,30 @@ def main(arguments: list[str]) -> int:
         options.sensor = _for_dataset(options.ndataset, options.sensor.split(","), "sensors")
 
     from umg.inference.inputs import read_list
-    from umg.inference.outputs import check_output
+    from umg.inference.livdet import holds_scores, liveness
+    from umg.inference.outputs import check_output, model_files
 
-    captures = read_list(options.inputfile)
-    check_output(options.outputfile, [options.inputfile, *(capture.path for capture in captures)])
+    listed, output = options.inputfile, options.outputfile
+    if not holds_nothing(output) and (not listed.exists() or _lists_numbers(listed)):
+        raise UmgError(f"{listed} lists no images: give the list first, and the output last.")
+    captures = read_list(listed)
+    models = [file for one in options.runs for file in model_files(user_path(one))]
+    inputs = [*models, listed, *(capture.path for capture in captures)]
+    check_output(output, inputs, holds_scores, options.force)
 
     from umg.inference.batch import predict_with_progress
-    from umg.inference.livdet import liveness
 
     predictor = open_predictor(user_path(run), options)
     predictions = predict_with_progress(predictor, list(map(predictor.describe, captures)))
     lines = (f"{liveness(one.score, predictor.threshold)}\n" for one in predictions)
-    write_text(options.outputfile, "".join(lines))
+    with output_path(output) as draft:
+        write_text(draft, "".join(lines))
     return 0
+
+
+def _lists_numbers(file: Path) -> bool:
+    """As an earlier output does, where the arguments are swapped. A pipe can be read only once."""
+    return file.is_file() and not file.read_bytes().translate(None, b"-0123456789 \r\n")
 
 
 def _for_dataset(number: int, choices: list[str], kind: str) -> str:
@@ -52,5 +64,6 @@ def _parser() -> argparse.ArgumentParser:
     add("ndataset", type=int, help="the data set's number in the competition, from 1")
     add("inputfile", type=user_path)
     add("outputfile", type=user_path)
+    add("--force", action="store_true", help="replace another file than earlier scores")
     add_model_options(parser)
     return parser

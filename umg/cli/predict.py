@@ -5,12 +5,11 @@ import csv
 import io
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 from umg.cli.model_options import RUN_HELP, add_model_options, open_predictor, user_path
-from umg.errors import UmgError
-from umg.files import escape_cell, write_csv
+from umg.files import escape_cell, output_path, write_csv
 
 if TYPE_CHECKING:
     from umg.inference.predictor import Prediction
@@ -23,13 +22,14 @@ def main(arguments: list[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
 
     from umg.inference.inputs import gather
-    from umg.inference.outputs import check_output
+    from umg.inference.outputs import check_output, check_pictures, is_table, model_files
 
     captures = gather(options.inputs)
+    inputs = [*model_files(options.run), *options.inputs, *(capture.path for capture in captures)]
     if options.output:
-        check_output(options.output, [*options.inputs, *(capture.path for capture in captures)])
+        check_output(options.output, inputs, partial(is_table, COLUMNS, DETAILS), options.force)
     if options.explain:
-        _check_folder(options.explain)
+        check_pictures(options.explain, inputs, options.force)
 
     from umg.inference.batch import predict_with_progress, with_pictures
 
@@ -41,7 +41,8 @@ def main(arguments: list[str]) -> int:
     header = COLUMNS + DETAILS * options.details
     rows = (_row(prediction)[: len(header)] for prediction in predictions)
     if options.output:
-        write_csv(options.output, header, rows)
+        with output_path(options.output) as draft:
+            write_csv(draft, header, rows)
     else:
         _print_csv(header, rows)
     return 0
@@ -58,14 +59,6 @@ def _print_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(header)
     writer.writerows(map(escape_cell, row) for row in rows)
-
-
-def _check_folder(folder: Path) -> None:
-    from umg.inference.outputs import check_outside_runs
-
-    check_outside_runs(folder)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UmgError(f"--explain {folder} is in use: name a new or empty folder.")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -86,5 +79,6 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", "--output", type=user_path, metavar="CSV", help="default: standard output")
     add("--details", action="store_true", help=f"add the columns {', '.join(DETAILS)}")
     add("--explain", type=user_path, metavar="DIR", help="draw the reasons for each score there")
+    add("--force", action="store_true", help="replace other files than earlier predictions")
     add_model_options(parser)
     return parser

@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> int:
     first, *others = (path.expanduser() for path in options.paths)
     default = first / "report" if first.is_dir() and not others else Path("report")
     folder = (options.output or default).expanduser()
-    check_free(folder)
+    check_free(folder, [first, *others], options.force)
     results = load_results(
         *options.paths,
         fdr=options.fdr,
@@ -28,7 +28,9 @@ def main(arguments: list[str]) -> int:
         names=options.name,
         private=options.private,
     )
-    page = write_report(results, folder, options.private, options.tsne, options.bob)
+    page = write_report(
+        results, folder, options.private, options.tsne, options.bob, options.force, [first, *others]
+    )
     text = "\n\n".join([*(table.text() for table in result_tables(results)), f"Report: {page}"])
     # A name may hold characters that the terminal's encoding lacks.
     encoding = sys.stdout.encoding or "utf-8"
@@ -51,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="default: report/ inside a single run or sweep, else in the current folder",
     )
+    add("--force", action="store_true", help="replace other files than an earlier report's")
     add("--private", action="store_true", help="include real fingerprints, file names and paths")
     add("--fdr", type=float, help="a fraction (default: 0.002 for leave-one-out, else 0.01)")
     add("--tsne", type=int, default=1, metavar="N", help="t-SNE of the N hardest rows (default: 1)")

@@ -1,6 +1,7 @@
 """Exporting a predictor, and checking the file against PyTorch."""
 
 import logging
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,26 +9,31 @@ import onnx
 import torch
 
 from umg.errors import UmgError
-from umg.files import atomic_path
+from umg.files import output_path
 from umg.inference.export.graph import whole_graph
 from umg.inference.export.networks import Network, network_graph, network_of
 from umg.inference.export.running import Exported
-from umg.inference.outputs import check_output
+from umg.inference.outputs import check_output, model_files
 from umg.inference.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
 TOLERANCE = 1e-4
+OWN_START = re.compile(rb"\x08.\x12\x03umg", re.DOTALL)  # protobuf: ir_version, producer_name
 
 
 def export_onnx(
-    predictor: Predictor, file: Path, int8: bool = False, data: Path | None = None
+    predictor: Predictor,
+    file: Path,
+    int8: bool = False,
+    data: Path | None = None,
+    force: bool = False,
 ) -> str:
     """Write the model at the predictor's operating point, and return what was measured."""
     model = predictor.model
     if data is not None and not int8:
         raise UmgError("--data lists the images for --int8: add --int8, or leave it out.")
-    check_output(file, [data])
+    check_output(file, [*model_files(predictor.run), data], _is_export, force)
     capture = predictor.describe(b"")
     assert capture.sensor is not None and capture.dpi is not None
     network = network_of(model, capture.sensor)
@@ -52,15 +58,20 @@ def export_onnx(
         lines.append(
             eight_bits.compare(graphs, images.test, model.patcher, capture.dpi, model.threshold)
         )
-    with atomic_path(file) as draft:
-        draft.write_bytes(graph.SerializeToString())
+    with output_path(file) as draft:
+        size = draft.write_bytes(graph.SerializeToString())
     takes_images = graph.graph.input[0].name == "images"
     takes = f"whole images at {capture.dpi} dpi" if takes_images else "one print's patches"
     lines.append(
-        f"{file}: {file.stat().st_size / 1e6:.1f} MB, takes {takes}, "
+        f"{file}: {size / 1e6:.1f} MB, takes {takes}, "
         f"threshold {model.threshold:.4g}. Data: {model.origin}."
     )
     return "\n".join(lines)
+
+
+def _is_export(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return bool(OWN_START.match(opened.read(16)))
 
 
 def _check_against_pytorch(core: onnx.ModelProto, network: Network) -> str:
