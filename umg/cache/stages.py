@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +21,8 @@ from umg.files import put_in_place, read_json, remove_drafts, write_json
 DEFAULT_CACHE = Path("~/.cache/umg").expanduser()
 RECEIPT = "receipt.json"
 GATE, USERS = "cache.lock", "users"
-ENTRY = re.compile(r"(\.draft-\w{8}-)?[0-9a-f]{24}(\.lock|\.partial)?")
+KEY, MARK = "[0-9a-f]{24}", r"[0-9a-f]{32}\.lock"
+UNFINISHED = rf"{KEY}\.partial|\.draft-\w{{8}}-{KEY}"
 
 
 def digest(*parts: object) -> str:
@@ -95,28 +97,64 @@ class StageCache:
 
     def usage(self, stage: str) -> tuple[int, int]:
         """The number of entries, unfinished ones included, and their bytes."""
-        entries = [path for path in self._paths(stage) if path.is_dir()]
-        return len(entries), sum(sum(_sizes(entry).values()) for entry in entries)
+        entries = self._entries(stage).values()
+        return len(entries), sum(file.lstat().st_size for files in entries for file in files)
 
     def clear(self, stages: Sequence[str]) -> int:
-        """Delete these stages' entries and nothing else, and return their bytes."""
+        """Delete what umg wrote for these stages and nothing else, and return its bytes."""
         if not (freed := sum(self.usage(stage)[1] for stage in stages)):
             return 0
         with locked(self.root / GATE, "the cache"):
-            for mark in (self.root / USERS).glob("*.lock"):
+            for mark in _locks(self.root / USERS, MARK):
                 if not try_lock(mark):
                     raise UmgError(f"A job is using {self.root}: clear it when that has ended.")
                 mark.unlink(missing_ok=True)
-            for path in (path for stage in stages for path in self._paths(stage)):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            for stage in stages:
+                for entry, files in self._entries(stage).items():
+                    _remove(entry, files)
+                for lock in _locks(self.root / stage, rf"{KEY}\.lock"):
+                    lock.unlink()
         return freed
 
-    def _paths(self, stage: str) -> list[Path]:
-        return [path for path in (self.root / stage).glob("*") if ENTRY.fullmatch(path.name)]
+    def _entries(self, stage: str) -> dict[Path, list[Path]]:
+        """Each entry with the files that umg wrote in it. Other programs use such names too."""
+        entries = {}
+        for folder in (self.root / stage).glob("*"):
+            if folder.is_symlink() or not folder.is_dir():
+                continue
+            if re.fullmatch(UNFINISHED, folder.name):
+                entries[folder] = [folder / name for name in _sizes(folder)]
+            elif re.fullmatch(KEY, folder.name) and (files := _own_files(folder)):
+                entries[folder] = files
+        return entries
 
     def _create(self) -> None:
         # Entries hold fingerprints, so a new cache is its owner's alone.
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def _own_files(folder: Path) -> list[Path]:
+    """Those on the receipt, and then the receipt. An entry that grows names its files by key."""
+    sizes = _sizes(folder)
+    with suppress(AttributeError, OSError, ValueError):
+        receipt = read_json(folder / RECEIPT)
+        has_sizes = all(type(size) is int for size in receipt.values())
+        if has_sizes and (not receipt or receipt.keys() & sizes):
+            return [folder / name for name in (*receipt, RECEIPT) if name in sizes]
+    return [folder / name for name in sizes if re.fullmatch(KEY, name)]
+
+
+def _locks(folder: Path, pattern: str) -> list[Path]:
+    named = (path for path in folder.glob("*.lock") if re.fullmatch(pattern, path.name))
+    return [path for path in named if path.is_file() and not path.is_symlink()]
+
+
+def _remove(entry: Path, files: Sequence[Path]) -> None:
+    for file in files:
+        file.unlink()
+    for folder, _, _ in os.walk(entry, topdown=False):
+        with suppress(OSError):  # it holds something of the user's
+            Path(folder).rmdir()
 
 
 def _sizes(folder: Path) -> dict[str, int]:

@@ -38,6 +38,6 @@ def _parser() -> argparse.ArgumentParser:
         nargs="*",
         choices=STAGES,
         metavar="STAGE",
-        help=f"delete everything, or only some of {', '.join(STAGES)}",
+        help=f"delete what umg stored there, or only some of {', '.join(STAGES)}",
     )
     return parser
