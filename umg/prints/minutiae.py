@@ -96,6 +96,7 @@ def mindtct_extractor() -> Any:
 @cache
 def _leader() -> Any:
     os.environ["KERAS_BACKEND"] = "torch"
+    os.environ["KERAS_TORCH_DEVICE"] = "cpu"  # Keras would take any GPU, where pyfing fails
     import pyfing
 
     return pyfing.Leader()
