@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# nbis-py has wheels for some systems only, and the default run does without it.
+MINUTIAE := $(BIN)/python -m pip install --quiet --only-binary nbis-py -e '.[minutiae]' \
+	|| echo "Going on without nbis-py: use patches=grid in place of patches=minutiae."
 
 .PHONY: run test lint
 
@@ -20,8 +23,10 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -e .
+	@$(MINUTIAE)
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -e '.[dev,dashboard,leader,optuna,wsq]'
+	@$(MINUTIAE)
 	touch $@ .venv/installed

@@ -1,12 +1,16 @@
-"""`umg train` runs outside the checkout, from a wheel and from a git URL."""
+"""`umg train` runs outside the checkout, from a wheel and from a git URL, and without nbis-py."""
 
 import os
 import shutil
 import subprocess
 import sys
+import tomllib
+from types import SimpleNamespace
 
 import pytest
-from commands import MINIATURE, ROOT, metrics
+from commands import MINIATURE, ROOT, metrics, umg, write_print
+
+from umg.prints import minutiae
 
 
 def run(*command, **options):
@@ -49,3 +53,41 @@ def test_an_installed_copy_trains(source, quick, tmp_path):
     (folder,) = (tmp_path / "outputs").glob("*/optical-*")
     assert (site / "hydra_plugins/umg_planner.py").exists()
     assert metrics(folder)["data"] == "simulated"
+
+
+def test_only_minutiae_need_nbis(train, tmp_path, monkeypatch, capsys):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert "nbis" not in str(project["dependencies"])
+    assert "nbis-py" in str(project["optional-dependencies"]["minutiae"])
+
+    monkeypatch.setitem(sys.modules, "nbis", None)
+    minutiae.mindtct_extractor.cache_clear()
+    folder = train("patches=grid")
+    judged = metrics(folder)["synthesis"]["spoof"]
+    assert judged["minutiae_kept"] is None and judged["fine_energy_kept"] > 0
+    write_print(tmp_path / "a.png")
+    assert umg("predict", folder, tmp_path / "a.png") == 0
+    capsys.readouterr()
+    train("patches=minutiae", name="refused", status=1)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "nbis-py" in line and "patches=grid" in line
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+@pytest.mark.parametrize(("target", "work"), [("run", "train.py"), ("test", "pytest")])
+def test_make_tries_the_extra_and_goes_on_without_it(target, work, tmp_path):
+    shutil.copy(ROOT / "Makefile", tmp_path)
+    (tmp_path / "pyproject.toml").touch()
+    (python := tmp_path / ".venv/bin/python").parent.mkdir(parents=True)
+    python.write_text('#!/bin/sh\necho "$*" >> calls\ncase "$*" in *minutiae*) exit 1;; esac\n')
+    python.chmod(0o755)
+    assert "without nbis-py" in run("make", target, cwd=tmp_path)
+    plain, extra, last = (tmp_path / "calls").read_text().splitlines()
+    assert "minutiae" not in plain and ".[minutiae]" in extra and work in last
+
+
+def test_leader_is_kept_off_the_gpu(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"KERAS_TORCH_DEVICE": "cuda"})
+    pyfing = SimpleNamespace(Leader=lambda: os.environ["KERAS_TORCH_DEVICE"])
+    monkeypatch.setitem(sys.modules, "pyfing", pyfing)
+    assert minutiae._leader.__wrapped__() == "cpu"
