@@ -10,13 +10,18 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from umg.detectors.patch_cnn import PatchCnn
 from umg.runs.privacy import shareable_arm
+from umg.training.hardware import Hardware
 
 BLOCK, HEADER = 32768, 7
 
 
 def records(folder):
-    """A .wandb file is a LevelDB log of protobuf records."""
     (file,) = folder.glob("wandb/offline-run-*/*.wandb")
+    return records_in(file)
+
+
+def records_in(file):
+    """A .wandb file is a LevelDB log of protobuf records."""
     content, place, pending, found = file.read_bytes(), HEADER, b"", []
     while place + HEADER <= len(content):
         if (left := BLOCK - place % BLOCK) < HEADER:
@@ -113,6 +118,36 @@ def test_without_a_login_or_a_server_it_logs_offline(train, monkeypatch, logged_
     monkeypatch.setattr(wandb, "init", init)
     assert "detector-train/loss" in logged_keys(train("logger=wandb", "generator=none"))
     assert tried == modes
+
+
+def test_a_resumed_job_resumes_its_run_and_no_code_is_saved(train, monkeypatch):
+    started, real_init = [], wandb.init
+
+    def init(*arguments, **options):
+        run = real_init(*arguments, **options)
+        started.append((run.id, run.settings.resume, run.settings.save_code))
+        return run
+
+    def fail(*_):
+        raise OSError("The node went down.")
+
+    monkeypatch.setenv("WANDB_SAVE_CODE", "true")
+    monkeypatch.setattr(wandb.setup().settings, "save_code", True)  # as an account may ask
+    monkeypatch.setattr(wandb, "init", init)
+    job = ("logger=wandb", "generator=none")
+    with monkeypatch.context() as broken:
+        broken.setattr(Hardware, "check_present", fail)
+        train(*job, name="twin", status=1)
+        train(*job, "seed=1", status=1)
+        train(*job, status=1)
+    run = train(*job)
+
+    twin, other_job, first, resumed = started
+    assert first == resumed == (first[0], "allow", False)
+    assert len({twin, other_job, first}) == 3
+    files = run.glob(f"wandb/offline-run-*/run-{first[0]}.wandb")
+    endings = [r.exit.exit_code for file in files for r in records_in(file) if r.HasField("exit")]
+    assert sorted(endings) == [0, 1]
 
 
 def test_a_swept_path_is_withheld():

@@ -3,8 +3,9 @@
 import inspect
 import logging
 import os
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,6 +14,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 from pytorch_lightning.loggers import Logger, WandbLogger
 
+from umg.files import read_json, write_json
+from umg.runs.folder import RunFolder
 from umg.runs.privacy import shareable, shareable_arm
 from umg.runs.record import RunRecord, arm_label
 from umg.settings import Settings
@@ -76,20 +79,21 @@ class Tracking(Settings):
     def job(
         self, folder: Path, group: str, record: RunRecord, config: Mapping[str, Any]
     ) -> Iterator[JobLog]:
-        """One W&B run, marked as failed if the block raises."""
+        """One W&B run for all of a job's attempts, marked as failed if the block raises."""
         arm = arm_label(shareable_arm(record.arm))
         about = shareable(record.model_dump()) | {"arm": arm or "only"}
         tags = [f"{key}={about[key]}" for key in TAGGED if about[key] not in (None, "")]
         title = f"{record.row}, {arm or 'generator=' + about['generator']}"
         labels = {"name": title, "group": group, "job_type": "job", "tags": tags}
-        with self._run(folder, labels, shareable(config) | {"job": about}) as run:
+        identity = RunFolder(folder).record["identity"]
+        with self._run(folder, identity, labels, shareable(config) | {"job": about}) as run:
             yield JobLog(run, self.real_images or record.data == "simulated", self.others)
 
     def summarise_sweep(self, folder: Path, group: str, rows: Sequence[Mapping[str, Any]]) -> None:
         """A run of its own that holds the sweep's table."""
         tags = sorted({f"data={row['data']}" for row in rows})
         labels = {"name": group, "group": group, "job_type": "summary", "tags": tags}
-        with self._run(folder, labels, {"jobs": len(rows)}) as run:
+        with self._run(folder, "sweep", labels, {"jobs": len(rows)}) as run:
             if run is not None:
                 import wandb
 
@@ -98,16 +102,15 @@ class Tracking(Settings):
 
     @contextmanager
     def _run(
-        self, folder: Path, labels: dict[str, Any], config: dict[str, Any]
+        self, folder: Path, identity: str, labels: dict[str, Any], config: dict[str, Any]
     ) -> Iterator["wandb.Run | None"]:
         mode = os.environ.get("WANDB_MODE", "auto") if self.mode == "auto" else self.mode
         if mode == "disabled":
             yield None
             return
         labels["tags"] = [tag[:MAX_TAG_LENGTH] for tag in labels["tags"]]
-        run = self._start(
-            mode not in ("offline", "dryrun"), {"dir": folder, "config": config} | labels
-        )
+        arguments = {"dir": folder, "config": config, "id": _run_id(folder, identity)} | labels
+        run = self._start(mode not in ("offline", "dryrun"), arguments)
         run.define_metric("*", step_metric="trainer/global_step")
         exit_code = 1
         try:
@@ -125,8 +128,10 @@ class Tracking(Settings):
                 init_timeout=self.timeout,
                 finish_timeout=self.timeout,
                 silent=True,
+                resume="allow",
                 # All of these would carry paths, file names or the command line.
                 console="off",
+                save_code=False,  # only this keeps a notebook back
                 disable_code=True,
                 disable_git=True,
                 disable_job_creation=True,
@@ -144,3 +149,12 @@ class Tracking(Settings):
         except Exception as error:  # a mirror must not stop the work
             log.warning("W&B is out of reach (%s): logging offline.", type(error).__name__)
         return start("offline")
+
+
+def _run_id(folder: Path, identity: str) -> str:
+    """Random, so that it tells nothing, and kept for as long as the folder holds the same job."""
+    file = folder / "wandb" / "run_id.json"
+    with suppress(KeyError, OSError, TypeError, ValueError):
+        return read_json(file)[identity]
+    write_json(file, {identity: (new := uuid.uuid4().hex[:16])})
+    return new
