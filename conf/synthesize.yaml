@@ -15,5 +15,8 @@ content_dpi: 500
 style_dpi: 500
 count: 1000
 
+patches:
+  background: keep
+
 synthesis:
   count: ${count}

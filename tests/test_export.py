@@ -64,6 +64,7 @@ def test_a_grid_model_gives_the_runs_scores_in_any_batch(run, file):
         assert scores == pytest.approx(expected[:count], abs=1e-4)
     clear = np.abs(expected - predictor.threshold) > 1e-4
     wanted = np.where(expected == 1, 2, expected >= predictor.threshold)
+    wanted[[one.decision == "unfamiliar" for one in predictor.predict_all(images)]] = 3
     assert (decisions == wanted)[clear].all()
     metadata = session.get_modelmeta().custom_metadata_map
     assert (float(metadata["threshold"]), metadata["data"]) == (predictor.threshold, "simulated")

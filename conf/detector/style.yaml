@@ -8,7 +8,8 @@ calibrate: true
 protocol:
   val_share: 0.1 # left-out fingers set its threshold, so more of them can train
 patches:
-  max_patches: 12 # only a generator reads them
+  max_patches: 12 # only a generator and the check for unfamiliar images read them
+  background: hide
 
 detector:
   _target_: umg.detectors.style.detector.StyleDetector

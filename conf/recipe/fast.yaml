@@ -32,6 +32,9 @@ recipe:
     shared: true
     source_content: true
 
+patches:
+  background: hide
+
 calibrate: true
 lambda_c: 0.0001
 

@@ -30,7 +30,7 @@ def main(arguments: list[str]) -> int:
 
     predictor = open_predictor(user_path(run), options)
     predictions = predict_with_progress(predictor, list(map(predictor.describe, captures)))
-    lines = (f"{liveness(one.score, predictor.threshold)}\n" for one in predictions)
+    lines = (f"{liveness(one.trusted_score, predictor.threshold)}\n" for one in predictions)
     with output_path(output) as draft:
         write_text(draft, "".join(lines))
     return 0

@@ -24,6 +24,7 @@ def add_model_options(parser: argparse.ArgumentParser, device: bool = True) -> N
     add = parser.add_argument_group("the images").add_argument
     add("--sensor", metavar="NAME", help="their sensor, if the model has several")
     add("--dpi", type=int, help="their resolution (default: the training sensor's)")
+    add("--any-input", action="store_true", help="decide by the score alone, never `unfamiliar`")
     add = parser.add_argument_group("the operating point").add_argument
     add("--fdr", type=float, help="the share of validation lives that may be called spoof, as 0.01")
     add("--threshold", type=float, metavar="SCORE", help="spoof from this score up (default: 0.5)")
@@ -51,6 +52,7 @@ def open_predictor(run: Path, options: argparse.Namespace) -> "Predictor":
         threshold=options.threshold,
         patches=options.patches,
         device=getattr(options, "device", "cpu"),
+        any_input=options.any_input,
         trusted=[_detector_class(name) for name in options.trust],
     )
     if (origin := predictor.model.origin) != "real":

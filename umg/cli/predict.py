@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="umg predict",
         description="Write path,score,decision for each image. A score is spoofness in [0, 1]; "
-        "the decision is live, spoof, no_fingerprint or unreadable.",
+        "the decision is live, spoof, unfamiliar, no_fingerprint or unreadable.",
     )
     add = parser.add_argument
     add("run", type=user_path, metavar="RUN", help=RUN_HELP)

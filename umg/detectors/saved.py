@@ -10,6 +10,7 @@ from pydantic import Field, StrictStr, ValidationError
 from safetensors import SafetensorError
 
 from umg.detectors.calibration import Calibration
+from umg.detectors.familiarity import Familiarity
 from umg.detectors.held_out import HeldOut, Values
 from umg.detectors.interface import Detector
 from umg.errors import UmgError
@@ -17,8 +18,8 @@ from umg.files import atomic_folder, read_json, write_json
 from umg.prints.patches import Patcher
 from umg.settings import Dpi, Settings, Share
 
-FORMAT_VERSION = 3  # 1 had no calibration and no held-out scores; 2 had no style heads
-HELD_OUT = "held_out.safetensors"
+FORMAT_VERSION = 4  # 1 had no calibration or held-out scores, 2 no style heads, 3 no familiarity
+HELD_OUT, FAMILIARITY = "held_out.safetensors", "familiarity.safetensors"
 # By name, since fusion saves its members through this module.
 BUILT_IN = {
     "patch_cnn": "umg.detectors.patch_cnn.PatchCnn",
@@ -45,6 +46,13 @@ class Model:
     sensors: dict[str, int]  # those it is meant for, with their dpi
     calibration: Calibration | None = None
     held_out: HeldOut | None = None
+    familiarity: Familiarity | None = None
+
+    def familiarity_for(self, sensor: str | None) -> Familiarity | None:
+        """Of one of its sensors, or else of them all."""
+        if self.familiarity is None or sensor not in self.sensors:
+            return self.familiarity
+        return self.familiarity.of_sensor(list(self.sensors).index(sensor))
 
     def calibrated(self, scores: Values) -> Values:
         """From the detector's scores to the model's, which `threshold` applies to."""
@@ -62,7 +70,10 @@ class Model:
                 "patches": self.patcher.model_dump(),
                 "calibration": self.calibration and self.calibration.model_dump(),
                 "held_out": self.held_out is not None,
+                "familiarity": self.familiarity is not None,
             }
+            if self.familiarity is not None:
+                self.familiarity.save(draft / FAMILIARITY)
             if self.held_out is not None:
                 self.held_out.save(draft / HELD_OUT)
             write_json(draft / "model.json", description)
@@ -85,6 +96,7 @@ def load_model(folder: Path, trusted: Sequence[type[Detector]] = ()) -> Model:
             stated.sensors,
             Calibration(**stored["calibration"]) if stored.get("calibration") else None,
             HeldOut.load(folder / HELD_OUT) if stored.get("held_out") else None,
+            Familiarity.load(folder / FAMILIARITY) if stored.get("familiarity") else None,
         )
     except ValidationError as error:
         fault = error.errors()[0]

@@ -12,6 +12,7 @@ from umg.data.loaders import PatchSplit
 from umg.data.samples import COLUMNS
 from umg.data.store import join, name_non_responses
 from umg.detectors.calibration import Calibration, fit_calibration
+from umg.detectors.familiarity import learn_familiarity
 from umg.detectors.held_out import HeldOut
 from umg.detectors.interface import Detector
 from umg.detectors.saved import Model
@@ -132,14 +133,20 @@ def _train_and_test(
     for_threshold = target_lives.where(lambda _: not held_back.prints)
     target = job.data.protocol.target_sensor
     held_out = held_out_scores(detector, train, new_val, for_threshold, target, runtime)
+    sensors = {sample.sensor: sample.dpi for sample in target_lives.samples or split.train.samples}
+    known = join([recorded.train, recorded.val, target_lives]).usable()
+    if (familiarity := learn_familiarity(known, list(sensors), job.data.patcher)) is None:
+        split.notes.append("The model has too few lives to tell unfamiliar images from its own.")
+        log.warning(split.notes[-1])
     model = Model(
         detector,
         job.data.patcher,
         THRESHOLD,
         job.data.reader.origin,
-        {sample.sensor: sample.dpi for sample in target_lives.samples or split.train.samples},
+        sensors,
         _calibration(held_out, split.notes) if job.calibrate else None,
         held_out,
+        familiarity,
     )
     model.save(run.path / "model")
     seen.save(run.path)

@@ -25,7 +25,7 @@ def predict_with_progress(
     for one in progress("Predicting", len(captures), "image", predictor.predict_all(captures)):
         decisions[one.decision] += 1
         partial += one.partial_spoof
-        if one.reason and decisions["unreadable"] <= SHOWN_NON_RESPONSES:
+        if one.reason and decisions[one.decision] <= SHOWN_NON_RESPONSES:
             remarks.append(f"{one.path}: {one.reason}")
         if one.item.pixels is not None and len(periods[one.item.sample.dpi]) < SAMPLED:
             periods[one.item.sample.dpi].append(ridge_period(one.item.pixels))

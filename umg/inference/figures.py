@@ -74,7 +74,7 @@ def _title(explanation: Explanation) -> str:
         "Possible partial spoof: one region scores high." * prediction.partial_spoof,
         ", ".join(f"{n} {s:.2f} (weight {w:.2f})" for n, (w, s) in explanation.members.items()),
     ]
-    return "\n".join(textwrap.fill(line, 56, max_lines=2) for line in lines if line)
+    return "\n".join(textwrap.fill(line, 56, max_lines=3) for line in lines if line)
 
 
 def _draw_quality(figure: Figure | SubFigure, explanation: Explanation) -> None:

@@ -21,6 +21,7 @@ from umg.errors import UmgError
 from umg.inference.captures import Capture, Source, cut_captures
 from umg.inference.operating_point import at_fdr, at_threshold, with_patches
 from umg.inference.partial import region_floor, worst_region
+from umg.inference.unfamiliar import likely_cause, verdict_on
 from umg.prints.patches import CutPrint, Poses
 from umg.prints.reading import Grey
 from umg.runtime import Runtime
@@ -30,7 +31,7 @@ from umg.training.meter import Meter
 
 log = logging.getLogger(__name__)
 
-Decision = Literal["live", "spoof", "no_fingerprint", "unreadable"]
+Decision = Literal["live", "spoof", "unfamiliar", "no_fingerprint", "unreadable"]
 
 CHUNK = max(32, 4 * cpu_count())  # images in memory at once
 
@@ -43,12 +44,17 @@ class Prediction:
     decision: Decision
     score: float | None = None
     partial_spoof: bool = False  # called live, though one region looks like a spoof
-    reason: str = ""  # why it is unreadable
+    reason: str = ""  # why it is unreadable or unfamiliar
+    like_live: bool = field(default=True, repr=False)  # if not, no threshold makes it live
     region_score: float | None = field(default=None, repr=False)  # of the worst region
     patch_scores: Values | None = field(default=None, repr=False)  # on the scale of `score`
     raw_patch_scores: Values | None = field(default=None, repr=False)  # before calibration
     cut: CutPrint = field(kw_only=True, repr=False)
     item: Print = field(kw_only=True, repr=False)
+
+    @property
+    def trusted_score(self) -> float | None:
+        return None if self.decision == "unfamiliar" else self.score
 
     @property
     def poses(self) -> Poses:
@@ -72,6 +78,7 @@ class Predictor:
         threshold: float | None = None,
         patches: int | None = None,
         device: str = "auto",
+        any_input: bool = False,
         trusted: Sequence[type[Detector]] = (),
     ) -> None:
         if fdr is not None and threshold is not None:
@@ -79,6 +86,10 @@ class Predictor:
         self.run = Path(run).expanduser()
         self.runtime = _QuietRuntime(_hardware(device))
         model = load_model(self.run, trusted)
+        if any_input:
+            model = replace(model, familiarity=None)
+        elif model.familiarity is None:
+            log.warning("This model cannot tell unfamiliar images from its own: train it again.")
         if patches is not None:
             model = with_patches(model, patches)
         if fdr is not None:
@@ -159,6 +170,12 @@ class Predictor:
     ) -> Prediction:
         is_live = score < self.threshold
         whole = Prediction(path, "live" if is_live else "spoof", score, cut=cut, item=item)
+        if self.model.familiarity is not None:
+            verdict = verdict_on(self.model, item, cut)
+            whole = replace(whole, like_live=verdict.like_live)
+            if not verdict.accepts(is_live):
+                reason = likely_cause(self.model, item, verdict)
+                whole = replace(whole, decision="unfamiliar", reason=reason)
         if raw is None:
             return whole
         if (region := worst_region(cut.poses, raw)) is not None:
@@ -166,7 +183,7 @@ class Predictor:
         stands_out = region is not None and region >= self.threshold and region > self.region_floor
         return replace(
             whole,
-            partial_spoof=is_live and stands_out,
+            partial_spoof=whole.decision == "live" and stands_out,
             region_score=region,
             patch_scores=self.model.calibrated(raw),
             raw_patch_scores=raw,

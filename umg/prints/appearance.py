@@ -65,6 +65,7 @@ def _tone(patches: Array, grain: Array, wave: Array, ridged: Array, xp: Any) -> 
         yield xp.log(_mean(grain, weights) + 0.3)
     yield xp.amax(patches, SIDES) / LEVELS
     yield xp.amin(patches, SIDES) / LEVELS
+    yield xp.sqrt(_mean(xp.clip(patches / 4 - 62.75, 0, 1), ridged) + 0.01)  # burnt-out white
     cubes = wave * wave * wave
     yield _mean(cubes, ridged)
     yield xp.log(_mean(cubes * wave, ridged) + 0.01)

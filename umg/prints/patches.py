@@ -25,7 +25,10 @@ OUTLINE_MARGIN = 12  # pixels; ridges that end this near the outline are not min
 COVERAGE_TIE = 1e-3  # spots whose coverage differs by less are equally good
 RIM, WHOLLY = 13, 0.999  # a pixel is hidden unless a window of this side lies wholly on the print
 EXTRACTORS = {
-    "minutiae": ("nbis", "nbis-py, which has no build for Linux on Arm"),
+    "minutiae": (
+        "nbis",
+        "nbis-py: where it has a build, run pip install '.[minutiae]' in the umg checkout",
+    ),
     "leader": ("pyfing", "an extra: run pip install '.[leader]' in the umg checkout"),
 }
 
@@ -123,7 +126,8 @@ class Patcher(Settings):
 def without_background(image: Grey, mask: Mask) -> Grey:
     """The finger on its own mean grey. Its outline goes too, since background lies within that."""
     inside = _share_within(mask, RIM) > WHOLLY
-    return np.where(inside, image, np.uint8(np.rint(image[inside if inside.any() else mask].mean())))
+    grey = np.rint(image[inside if inside.any() else mask].mean())
+    return np.where(inside, image, np.uint8(grey))
 
 
 def cut_patches(image: Grey, poses: Poses) -> Grey:

@@ -19,11 +19,12 @@ from umg.inference.export.arrays import (
     windows,
 )
 from umg.inference.export.foreground import find_foreground, to_standard_dpi
-from umg.prints.patches import COVERAGE_TIE, PATCH_SIZE
+from umg.prints.patches import COVERAGE_TIE, PATCH_SIZE, RIM, WHOLLY
 from umg.prints.reading import MAX_NATIVE_DPI, STANDARD_DPI
 
-DECISIONS = ("live", "spoof", "no_fingerprint")
+DECISIONS = ("live", "spoof", "no_fingerprint", "unfamiliar")
 NO_FINGERPRINT = DECISIONS.index("no_fingerprint")
+UNFAMILIAR = DECISIONS.index("unfamiliar")
 HALF = PATCH_SIZE // 2
 MARGINS = [HALF] * 4
 CHECKED_PATCHES = 12
@@ -74,6 +75,24 @@ def _cut(image: Array, places: Array) -> Array:
 
 
 @scripted
+def _without_background(image: Array, mask: Array) -> Array:
+    inside = share_within(mask, RIM) > WHOLLY
+    finger = as_float(inside | (mask & (count(inside) < 1.0)))
+    total = op.ReduceSum(op.Cast(image * finger, to=DOUBLE), keepdims=0)
+    grey = op.Round(total / op.Cast(op.Max(count(finger), 1.0), to=DOUBLE))
+    return op.Where(inside, image, as_float(grey))
+
+
+@scripted
+def _grid_patches(
+    image: Array, mask: Array, stride: Array, min_foreground: Array, most: Array, hides: Array
+) -> tuple[Array, Array]:
+    grid = _grid(share_within(mask, PATCH_SIZE), stride, min_foreground)
+    chosen = _spread(grid, op.Where(count(mask) > 0.0, most, 1))
+    return _cut(op.Where(hides, _without_background(image, mask), image), chosen), chosen
+
+
+@scripted
 def _at_least_one(array: Array) -> Array:
     """An empty array becomes a blank one, in which no fingerprint is found."""
     missing = op.Max(1 - op.Shape(array), 0)
@@ -97,19 +116,28 @@ def numbered(images: Array) -> tuple[Array, Array, Array]:
 
 
 @scripted
-def finger_of(images: Array, number: Array, dpi: Array) -> tuple[Array, Array, Array]:
-    """One image's `Finger`, and whether it has one. Without, the network gets one pixel."""
+def finger_of(
+    images: Array,
+    number: Array,
+    dpi: Array,
+    stride: Array,
+    min_foreground: Array,
+    most: Array,
+    hides: Array,
+) -> tuple[Array, Array, Array, Array]:
+    """One image's `Finger`, whether it has one, and its patches. Without, it is one pixel."""
     image, mask = _image_and_mask(images, number, dpi)
     found = count(mask) > 0.0
     places = op.NonZero(op.Where(found, as_float(mask), 1.0))
     starts = op.ReduceMin(places, [1], keepdims=0)
     stops = op.Where(found, op.ReduceMax(places, [1], keepdims=0), starts) + 1
-    return op.Slice(image, starts, stops), op.Slice(as_float(mask), starts, stops), found
+    patches, _ = _grid_patches(image, mask, stride, min_foreground, most, hides)
+    return op.Slice(image, starts, stops), op.Slice(as_float(mask), starts, stops), found, patches
 
 
 @scripted
 def from_images(
-    images: Array, dpi: Array, stride: Array, min_foreground: Array, most: Array
+    images: Array, dpi: Array, stride: Array, min_foreground: Array, most: Array, hides: Array
 ) -> tuple[Array, Array, Array]:
     """The patches; for each its image, y and x; and whether each image holds a fingerprint."""
     filled = _at_least_one(images)
@@ -117,9 +145,8 @@ def from_images(
     for number in range(length(filled)):
         image, mask = _image_and_mask(filled, number, dpi)
         has_print = count(mask) > 0.0
-        grid = _grid(share_within(mask, PATCH_SIZE), stride, min_foreground)
-        chosen = _spread(grid, op.Where(has_print, most, 1))
-        patches = op.Concat(patches, _cut(image, chosen), axis=0)
+        own, chosen = _grid_patches(image, mask, stride, min_foreground, most, hides)
+        patches = op.Concat(patches, own, axis=0)
         places = op.Concat(places, op.Pad(chosen, [0, 1, 0, 0], number), axis=0)
         found = op.Concat(found, op.Reshape(has_print, [1]), axis=0)
     return patches, places, found
@@ -148,7 +175,13 @@ def _calibrated(scores: Array, slope: Array, centre: Array) -> Array:
 
 @scripted
 def decide(
-    logits: Array, places: Array, found: Array, slope: Array, centre: Array, threshold: Array
+    logits: Array,
+    places: Array,
+    found: Array,
+    likeness: Array,
+    slope: Array,
+    centre: Array,
+    threshold: Array,
 ) -> tuple[Array, Array, Array]:
     """Without a fingerprint the score is 1: a caller that compared NaN would call it live."""
     precise = op.Cast(logits, to=DOUBLE)
@@ -156,7 +189,10 @@ def decide(
     owners = op.Gather(places, 0, axis=1)
     means = sum_by(owners, raw, length(found)) / sum_by(owners, raw * 0.0 + 1.0, length(found))
     scores = _calibrated(means, slope, centre)
-    decisions = op.Where(found, op.Cast(op.Not(scores < threshold), to=INT64), NO_FINGERPRINT)
+    is_spoof = op.Cast(op.Not(scores < threshold), to=INT64)
+    decisions = op.Where(
+        found, op.Where(likeness + is_spoof >= 2, is_spoof, UNFAMILIAR), NO_FINGERPRINT
+    )
     return (
         op.Where(found, as_float(scores), 1.0),
         decisions,

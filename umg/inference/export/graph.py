@@ -1,7 +1,7 @@
 """Putting the network and its two ends into one graph."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -11,14 +11,17 @@ import onnx.inliner
 from onnx import TensorProto, helper, numpy_helper
 
 from umg.detectors.calibration import Calibration
+from umg.detectors.familiarity import JUDGED_PATCHES, Familiarity
 from umg.detectors.saved import Model
-from umg.inference.export import decision
+from umg.inference.export import decision, familiar
+from umg.inference.export.arrays import length
 from umg.inference.export.networks import FINGER, MASK, OPSET, PATCHES
 from umg.prints.patches import PATCH_SIZE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no decision `unfamiliar`
 IR_VERSION = 8  # the first with that opset, so that older runtimes open the file
 UNCALIBRATED = Calibration(slope=1, centre=0)
+LIKENESS = helper.make_tensor_value_info("likeness", TensorProto.INT64, ())
 
 
 def whole_graph(
@@ -36,30 +39,38 @@ def whole_graph(
         _tensor("patch_scores", TensorProto.FLOAT, "patch"),
     ]
     given = _tensor("images", TensorProto.UINT8, "n", "height", "width")
+    if not by_patches or patcher.points == "grid":
+        most = patcher.max_patches or decision.FAR
+        before["stride"] = np.int64(patcher.stride)
+        before["min_foreground"] = np.float32(patcher.min_foreground)
+        before["max_patches"] = np.int64(most if by_patches else min(most, JUDGED_PATCHES))
+        before["hides_background"] = np.bool_(patcher.background == "hide")
     if not by_patches:
         front = decision.finger_of
     elif patcher.points == "grid":
         front = decision.from_images
         outputs.append(_tensor("patch_places", TensorProto.INT64, "patch", 3))
-        before["stride"] = np.int64(patcher.stride)
-        before["min_foreground"] = np.float32(patcher.min_foreground)
-        before["max_patches"] = np.int64(patcher.max_patches or decision.FAR)
     else:
         front = decision.from_patches
         given = _tensor("patches", TensorProto.UINT8, "n", PATCH_SIZE, PATCH_SIZE)
 
-    last = _call(decision.decide, ["logits", "patch_places", "found", *after], _names(outputs[:3]))
+    judging, clouds = _judging(model.familiarity_for(facts.get("sensor")), given.name)
+    inputs = ["logits", "patch_places", "found", "all_likeness", *after]
+    last = _call(decision.decide, inputs, _names(outputs[:3]))
     if by_patches:
         first = _call(front, [given.name, *before], [PATCHES, "patch_places", "found"])
-        nodes, weights = [first, *network.graph.node, last], [*network.graph.initializer]
+        own = _call(familiar.own_patches, [PATCHES, "patch_places", "number"], [familiar.JUDGED])
+        count = _call(length, ["found"], ["image_count"])
+        nodes = [first, *network.graph.node, count, _loop([own, *judging], [LIKENESS]), last]
+        weights = [*network.graph.initializer]
     else:
-        nodes, weights, outputs = [*_for_each_image(network.graph), last], [], outputs[:2]
-        last.input[:3] = "all_logits", "image_places", "all_found"
+        nodes, weights = [*_for_each_image(network.graph, before, judging), last], []
+        outputs, last.input[:3] = outputs[:2], ("all_own_logits", "image_places", "all_found")
     settings = [numpy_helper.from_array(np.array(v), name) for name, v in (before | after).items()]
-    graph = helper.make_graph(nodes, "umg", [given], outputs, [*weights, *settings])
-    functions = {
-        f.name: f for end in (front, decision.numbered, decision.decide) for f in _functions(end)
-    }
+    graph = helper.make_graph(nodes, "umg", [given], outputs, [*weights, *settings, *clouds])
+    scripts = [front, decision.numbered, decision.decide, length]
+    scripts += [familiar.own_patches, familiar.area_of, familiar.likeness]
+    functions = {function.name: function for one in scripts for function in _functions(one)}
     whole = helper.make_model(
         graph,
         functions=list(functions.values()),
@@ -84,30 +95,57 @@ def whole_graph(
     return whole
 
 
-def _for_each_image(network: onnx.GraphProto) -> list[onnx.NodeProto]:
+def _judging(
+    familiarity: Familiarity | None, given: str
+) -> tuple[list[onnx.NodeProto], list[onnx.TensorProto]]:
+    """The nodes that give one image's `likeness`, and their constants."""
+    if familiarity is None:
+        return [helper.make_node("Constant", [], ["likeness"], value_int=2)], []
+    measures, clouds = familiar.measures_graph(), familiar.clouds_of(familiarity)
+    if given != "images":  # patches do not show how large their image was
+        clouds["frames"] = np.full_like(familiarity.frames, np.inf)
+    nodes = [
+        *measures.node,
+        _call(familiar.area_of, [given, "dpi"], ["area"]),
+        _call(familiar.likeness, [familiar.MEASURES, "area", *clouds], ["likeness"]),
+    ]
+    constants = (numpy_helper.from_array(array, name) for name, array in clouds.items())
+    return nodes, [*measures.initializer, *constants]
+
+
+def _for_each_image(
+    network: onnx.GraphProto, settings: Iterable[str], judging: list[onnx.NodeProto]
+) -> list[onnx.NodeProto]:
     """Each finger has a size of its own, so a loop gives them to the network one at a time."""
-    body = helper.make_graph(
-        [
-            _call(decision.finger_of, ["filled", "number", "dpi"], [FINGER, MASK, "found"]),
-            *network.node,
-            helper.make_node("Constant", [], ["first_row"], value_int=0),
-            helper.make_node("Gather", ["logits", "first_row"], ["own_logits"]),
-            helper.make_node("Identity", ["going"], ["going_on"]),
-        ],
-        "image",
-        [_tensor("number", TensorProto.INT64), _tensor("going", TensorProto.BOOL)],
-        [
-            _tensor("going_on", TensorProto.BOOL),
-            _tensor("own_logits", TensorProto.FLOAT, 2),
-            _tensor("found", TensorProto.BOOL),
-        ],
-        network.initializer,
-        value_info=[_tensor(name, TensorProto.FLOAT, "long", "wide") for name in (FINGER, MASK)],
-    )
+    made = [FINGER, MASK, "found", familiar.JUDGED]
+    nodes = [
+        _call(decision.finger_of, ["filled", "number", *settings], made),
+        *network.node,
+        helper.make_node("Constant", [], ["first_row"], value_int=0),
+        helper.make_node("Gather", ["logits", "first_row"], ["own_logits"]),
+        *judging,
+    ]
+    outputs = [_tensor("own_logits", TensorProto.FLOAT, 2), _tensor("found", TensorProto.BOOL)]
+    shapes = [_tensor(name, TensorProto.FLOAT, "long", "wide") for name in (FINGER, MASK)]
     return [
         _call(decision.numbered, ["images"], ["filled", "image_count", "image_places"]),
-        helper.make_node("Loop", ["image_count", ""], ["all_logits", "all_found"], body=body),
+        _loop(nodes, [*outputs, LIKENESS], initializer=network.initializer, value_info=shapes),
     ]
+
+
+def _loop(
+    nodes: list[onnx.NodeProto], outputs: list[onnx.ValueInfoProto], **parts: Any
+) -> onnx.NodeProto:
+    """Runs `nodes` for each image's `number`, and stacks each output as all_<its name>."""
+    body = helper.make_graph(
+        [*nodes, helper.make_node("Identity", ["going"], ["going_on"])],
+        "image",
+        [_tensor("number", TensorProto.INT64), _tensor("going", TensorProto.BOOL)],
+        [_tensor("going_on", TensorProto.BOOL), *outputs],
+        **parts,
+    )
+    stacked = [f"all_{name}" for name in _names(outputs)]
+    return helper.make_node("Loop", ["image_count", ""], stacked, body=body)
 
 
 def _tensor(name: str, kind: int, *shape: int | str) -> onnx.ValueInfoProto:

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import torch
 
+from umg.detectors.style.detector import StyleDetector
 from umg.errors import UmgError
 from umg.files import output_path
 from umg.inference.export.graph import whole_graph
@@ -37,6 +38,15 @@ def export_onnx(
     capture = predictor.describe(b"")
     assert capture.sensor is not None and capture.dpi is not None
     network = network_of(model, capture.sensor)
+    if (
+        model.familiarity
+        and isinstance(model.detector, StyleDetector)
+        and model.patcher.points != "grid"
+    ):
+        raise UmgError(
+            "A graph cannot find the minutiae by which this model knows its inputs: "
+            "train it with patches=grid, or export it with --any-input."
+        )
     facts = {"sensor": capture.sensor or ",".join(model.sensors), "precision": "float32"}
     if predictor.fdr is not None:
         facts["fdr"] = str(predictor.fdr)

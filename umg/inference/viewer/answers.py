@@ -37,6 +37,7 @@ def about_print(explanation: Explanation) -> dict[str, Any]:
         "decision": prediction.decision,
         "score": prediction.score,
         "region_score": prediction.region_score,
+        "like_live": prediction.like_live,
         "reason": prediction.reason,
         "members": explanation.members,
         "patches_by": explanation.patches_by,

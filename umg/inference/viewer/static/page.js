@@ -73,7 +73,9 @@ function fill(card, answer) {
 
 // As Predictor decides, so that the slider needs no second upload.
 function decide(card, answer) {
-  const decision = answer.score == null ? answer.decision : side(answer.score);
+  const isFixed = answer.score == null || answer.decision === "unfamiliar";
+  let decision = isFixed ? answer.decision : side(answer.score);
+  if (decision === "live" && !answer.like_live) decision = "unfamiliar";
   const region = answer.region_score ?? -1;
   card.dataset.decision = decision;
   card.querySelector(".decision").textContent = decision.replace("_", " ");
