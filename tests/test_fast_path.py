@@ -1,12 +1,14 @@
 """The fast path gives the plain float32 path's results, within the tolerances in docs/speed.md."""
 
 import copy
+import signal
 from functools import cache, partial
 
 import numpy as np
 import pytest
 import torch
 from commands import ridges, scores, write_folder
+from test_resuming import at_call, send
 from torch.utils.data import DataLoader
 
 from umg.cache.stages import StageCache
@@ -209,7 +211,7 @@ def test_a_missing_compiler_costs_only_speed(monkeypatch, caplog):
     assert "without torch.compile" in caplog.text
 
 
-def test_a_missing_compiler_for_the_backward_pass_costs_only_speed(monkeypatch):
+def test_a_missing_compiler_for_the_backward_pass_costs_only_speed(monkeypatch, train):
     def broken(gradient):
         raise AssertionError("wrong strides")
 
@@ -226,6 +228,10 @@ def test_a_missing_compiler_for_the_backward_pass_costs_only_speed(monkeypatch):
     batches = [LabelledBatch(PATCHES[0], torch.arange(8) % 2)] * 2
     compiling = Hardware(accelerator="cpu", fast=False, compile=True)
     assert last_losses(module, batches, compiling) == last_losses(module, batches, PLAIN)
+    arguments = ["generator=none", "trainer.compile=true", "detector.steps=4"]
+    with at_call(DetectorModule, "losses", 3, send(signal.SIGTERM)):
+        train(*arguments, status=143)
+    assert "Resuming" in (train(*arguments) / "train.log").read_text()
 
 
 @pytest.fixture

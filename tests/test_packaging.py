@@ -70,7 +70,7 @@ def test_only_minutiae_need_nbis(train, tmp_path, monkeypatch, capsys):
     capsys.readouterr()
     train("patches=minutiae", name="refused", status=1)
     (line,) = capsys.readouterr().err.splitlines()
-    assert "nbis-py" in line and "patches=grid" in line
+    assert ".[minutiae]" in line and "patches=grid" in line
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")

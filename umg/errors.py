@@ -26,6 +26,7 @@ def describe(error: Exception) -> str:
     if type(error).__name__ == "OutOfMemoryError":  # by name, since torch is slow to import
         return (
             "The GPU ran out of memory: stop what else is using it and repeat the command, or "
-            "lower detector.batch_size or generator.batch_size."
+            "pass trainer=cpu. In training, a lower detector.batch_size or generator.batch_size "
+            "helps too."
         )
     return f"{type(error).__name__}: {text}"

@@ -55,6 +55,8 @@ def open_predictor(run: Path, options: argparse.Namespace) -> "Predictor":
         any_input=options.any_input,
         trusted=[_detector_class(name) for name in options.trust],
     )
+    if "device" in options:
+        log.info("Device: %s.", predictor.runtime.hardware.describe())
     if (origin := predictor.model.origin) != "real":
         log.info("The model's data is %s: its scores say nothing about real spoofs.", origin)
     return predictor

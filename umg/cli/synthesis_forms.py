@@ -1,5 +1,6 @@
 """The two forms of `umg synthesize`."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ from umg.prints.patches import Patcher
 from umg.runs.folder import RunFolder
 from umg.runtime import Runtime
 from umg.settings import Dpi, Settings, UserPath
+
+log = logging.getLogger(__name__)
 
 
 class Folders(Settings):
@@ -80,12 +83,12 @@ def from_folders(job: Composed) -> Path:
     settings = build("synthesis", SynthesisSettings, config["synthesis"])
     if generator is None or settings.materials:
         raise UmgError("content= and style= need a generator, and take no synthesis.materials.")
-    runtime, cache = _runtime(config), StageCache(common.cache_dir)
     sides = [
         lives_in(folders.content, "", folders.content_dpi),
         lives_in(folders.style, "", folders.style_dpi),
     ]
     generator.check()
+    runtime, cache = _runtime(config), StageCache(common.cache_dir)
     name = f"restyled-{digest(folders, patcher, generator.key, settings, common.seed)[:8]}"
     output = common.output_dir or OUTPUTS.absolute() / name
     with cache.in_use():
@@ -108,4 +111,5 @@ def _require_trusted(run: RunFolder, node: Config, trusted: Collection[Any]) -> 
 
 def _runtime(config: Config) -> Runtime:
     hardware, options = build_trainer(config)
+    log.info("Device: %s. Precision: %s.", hardware.describe(), hardware.training_precision)
     return Runtime(hardware, build_common(config).seed, options=options)

@@ -61,7 +61,7 @@ class Familiarity:
         live, spoof, inverted = (
             distances[fits & (self.kinds == kind)].min(initial=np.inf) for kind in range(3)
         )
-        found = live <= min(1, inverted), spoof <= 1, inverted < min(MARGIN, live), not fits.any()
+        found = live <= min(1, inverted), spoof <= 1, inverted < min(1, live), not fits.any()
         return Verdict(*map(bool, found))
 
     def of_sensor(self, place: int) -> Self:

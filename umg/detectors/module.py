@@ -1,5 +1,6 @@
 """Training the patch network."""
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
@@ -17,6 +18,8 @@ from torchmetrics.classification import BinaryAccuracy, BinaryAUROC
 from umg.data.batches import LabelledBatch
 from umg.detectors.network import PatchNetwork, StylePatchNetwork, network_from
 from umg.errors import UmgError, describe
+from umg.prints.patches import PATCH_SIZE
+from umg.training.gpus import PaddedPools
 from umg.training.module import CosineDecay, Losses, PatchModule
 
 NewOptimizer = Literal["rmsprop", "adamw"] | Callable[..., Optimizer]
@@ -98,6 +101,17 @@ class DetectorModule(PatchModule):
         if isinstance(scheduler, ReduceLROnPlateau):
             plan |= {"monitor": "val/loss", "strict": False}
         return {"optimizer": optimizer, "lr_scheduler": plan}
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if self.trainer.strategy.root_device.type == "cuda" and self.pads_pools():
+            self.network.to(memory_format=torch.contiguous_format)
+
+    def pads_pools(self) -> bool:
+        patch = torch.zeros(1, PATCH_SIZE, PATCH_SIZE, dtype=torch.uint8)
+        with PaddedPools() as pools, torch.no_grad():
+            copy.deepcopy(self.network).eval()(patch.to(self.network.mean.device))
+        return pools.found
 
     def on_train_start(self) -> None:
         for plan in self.trainer.lr_scheduler_configs:

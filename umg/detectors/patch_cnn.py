@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -29,6 +30,7 @@ from umg.prints.patches import PATCH_SIZE
 from umg.runtime import Runtime
 from umg.settings import Share, UserPath, validated, weights_file
 from umg.training.acceleration import compiled
+from umg.training.gpus import batch_pixels, with_shrinking_batches
 from umg.training.module import CosineDecay
 
 log = logging.getLogger(__name__)
@@ -201,10 +203,16 @@ class PatchCnn(Detector):
     def _infer(
         self, data: PatchSet, runtime: Runtime, title: str, embeds: bool = False
     ) -> NDArray[np.float32]:
+        hardware = runtime.hardware
+        size = batch_pixels(BATCH_PIXELS[hardware.accelerator], hardware.device) // self.size**2
+        return with_shrinking_batches(partial(self._infer_by, data, runtime, title, embeds), size)
+
+    def _infer_by(
+        self, data: PatchSet, runtime: Runtime, title: str, embeds: bool, size: int
+    ) -> NDArray[np.float32]:
         assert self.network is not None
         hardware, on_cuda = runtime.hardware, runtime.hardware.accelerator == "cuda"
         network = hardware.place(self.network).eval()
-        size = max(1, BATCH_PIXELS[hardware.accelerator] // self.size**2)
         method: Callable[..., Tensor] = type(network).embed if embeds else type(network).forward
         compiles, padded = not embeds and hardware.compiles(len(data) * self.size**2), data
         if on_cuda and len(data) > size:

@@ -51,6 +51,9 @@ def run_experiment(job: Job) -> Summary:
 def _run(job: Job) -> None:
     with _recorded(job) as job_log:
         job.hardware.check_present()
+        log.info(
+            "Device: %s. Precision: %s.", job.hardware.describe(), job.hardware.training_precision
+        )
         first, *exchanged = job.data.prepare()
         _require_same_data(job)
         detector = copy.deepcopy(job.detector)

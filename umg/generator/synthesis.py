@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from umg.generator.settings import SynthesisSettings
 from umg.prints.patches import PATCH_SIZE
 from umg.prints.reading import Grey
 from umg.runtime import Runtime
+from umg.training.gpus import with_shrinking_batches
 
 PROBE_PAIRS = 24
 
@@ -57,13 +59,17 @@ class Synthesizer:
     def _cached(
         self, pairs: Pairs, content: Indices, style: Indices, cache: StageCache
     ) -> Synthetic:
-        seed, size = self.runtime.seed, self.generator.batch_size
+        seed = self.runtime.seed
         rng = np.random.default_rng([seed, 1])
         order = Order(
             pairs, content, style, self.settings.draw_alphas(rng, len(content), pairs.across)
         )
 
         def write(folder: Path) -> None:
+            with_shrinking_batches(partial(write_by, folder), self.generator.batch_size)
+
+        def write_by(folder: Path, size: int) -> None:
+            self.generator.batch_size = size
             if self.settings.check:
                 self._check(pairs)
             with (folder / PIXELS).open("ab") as file:

@@ -20,6 +20,7 @@ from umg.generator.settings import GeneratorSettings, SynthesisSettings
 from umg.prints.reading import Grey
 from umg.runtime import Runtime
 from umg.training.acceleration import compiled
+from umg.training.gpus import batch_pixels
 
 REMEMBERED_STYLES = 65_536  # at most 500 MB of statistics
 BATCH_PIXELS = {"cpu": 8 * 96**2, "mps": 16 * 256**2, "cuda": 64 * 256**2}
@@ -58,7 +59,8 @@ class UmgGenerator(Generator):
         self.hardware, self.residual = runtime.hardware, settings.residual
         self.network = self.hardware.place(StyleTransfer.load(file)).eval()
         self.side = self.network.architecture.size
-        self.batch_size = max(1, BATCH_PIXELS[self.hardware.accelerator] // self.side**2)
+        pixels = batch_pixels(BATCH_PIXELS[self.hardware.accelerator], self.hardware.device)
+        self.batch_size = max(1, pixels // self.side**2)
 
     def restyle(self, content: Grey, style: Grey, alphas: Alphas, seed: int) -> Levels:
         return self._decode(content, style, alphas, seed, self.residual)

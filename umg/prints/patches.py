@@ -23,7 +23,7 @@ Poses = NDArray[np.float64]  # rows of (x, y, angle), in the convention of the m
 PATCH_SIZE = 96
 OUTLINE_MARGIN = 12  # pixels; ridges that end this near the outline are not minutiae
 COVERAGE_TIE = 1e-3  # spots whose coverage differs by less are equally good
-RIM, WHOLLY = 13, 0.999  # a pixel is hidden unless a window of this side lies wholly on the print
+RIM, WHOLLY = 17, 0.999  # a pixel is hidden unless a window of this side lies wholly on the print
 EXTRACTORS = {
     "minutiae": (
         "nbis",
@@ -123,11 +123,15 @@ class Patcher(Settings):
         return np.column_stack([columns[column] - 0.5, rows[row] - 0.5, np.zeros(len(row))])[order]
 
 
+def without_rim(mask: Mask) -> Mask:
+    """The outline of a print has background within it."""
+    return inside if (inside := _share_within(mask, RIM) > WHOLLY).any() else mask
+
+
 def without_background(image: Grey, mask: Mask) -> Grey:
-    """The finger on its own mean grey. Its outline goes too, since background lies within that."""
-    inside = _share_within(mask, RIM) > WHOLLY
-    grey = np.rint(image[inside if inside.any() else mask].mean())
-    return np.where(inside, image, np.uint8(grey))
+    """The finger on its own mean grey."""
+    inside = without_rim(mask)
+    return np.where(inside, image, np.uint8(np.rint(image[inside].mean())))
 
 
 def cut_patches(image: Grey, poses: Poses) -> Grey:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from umg.errors import UmgError
 from umg.training.checkpoints import Progress
-from umg.training.hardware import Hardware
+from umg.training.hardware import Hardware, without_tf32
 from umg.training.meter import Meter
 from umg.training.stopping import listen, stop_requested
 
@@ -34,6 +35,17 @@ class SeedEachStep(Callback):
         torch.default_generator.manual_seed(seed)
         if trainer.strategy.root_device.type != "cpu":
             torch.get_device_module(trainer.strategy.root_device).manual_seed(seed)
+
+
+class PlainFloat32(Callback):
+    """As a callback, it reaches every rank."""
+
+    def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.held = ExitStack()
+        self.held.enter_context(without_tf32())
+
+    def on_fit_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self.held.close()
 
 
 class Watch(Callback):

@@ -20,7 +20,7 @@ from torch.utils.data import DataLoader
 
 from umg.errors import UmgError
 from umg.training.acceleration import FastPath
-from umg.training.callbacks import SaveProgress, SeedEachStep, StoppedError, Watch
+from umg.training.callbacks import PlainFloat32, SaveProgress, SeedEachStep, StoppedError, Watch
 from umg.training.checkpoints import Progress, SafeCheckpoints, read_checkpoint
 from umg.training.curves import Curves, replay
 from umg.training.hardware import Hardware
@@ -103,6 +103,7 @@ class Training:
         callbacks = [
             FastPath(hardware.compiles(steps * self.batch_size * module.side**2), hardware.graphs),
             SeedEachStep(self.seed, progress),
+            *([] if hardware.fast else [PlainFloat32()]),
             *(one for one in self.options.callbacks if validation or not needs_validation(one)),
             Watch(self.name, self.checkpoint, progress, self.batch_size, hardware),
             SaveProgress(self.checkpoint, progress, hardware.checkpoint_seconds),

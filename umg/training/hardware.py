@@ -19,6 +19,7 @@ from pydantic import (
 
 from umg.errors import UmgError
 from umg.settings import Settings
+from umg.training.gpus import usable_gpus
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 
@@ -59,14 +60,12 @@ class Hardware(Settings):
     @field_validator("accelerator")
     @classmethod
     def _find(cls, wanted: str, info: ValidationInfo) -> str:
-        present = {
-            "cuda": _gpus(info) > 0,
-            "mps": not info.context and torch.backends.mps.is_available(),
-            "cpu": True,
-        }
-        for name in {"auto": list(present), "gpu": ["cuda", "mps"]}.get(wanted, [wanted]):
-            if present[name]:
-                return name
+        if wanted in ("auto", "gpu", "cuda") and _gpus(info):
+            return "cuda"
+        if wanted in ("auto", "gpu", "mps") and not info.context and torch.mps.is_available():
+            return "mps"
+        if wanted in ("auto", "cpu"):
+            return "cpu"
         raise ValueError("there is no such device here; use trainer.accelerator=auto")
 
     @field_validator("devices")
@@ -143,22 +142,22 @@ class Hardware(Settings):
             return self.compile
         return self.fast and self.accelerator == "cuda" and pixels >= PIXELS_WORTH_COMPILING
 
-    def autocast(self) -> AbstractContextManager[Any]:
-        """For work outside the Trainer."""
-        return torch.autocast(self.accelerator, torch.bfloat16) if self.bfloat16 else nullcontext()
-
     @contextmanager
-    def scoring(self) -> Iterator[None]:
-        """In float32, which a CPU is quick enough for, scores do not depend on the batch."""
-        if self.accelerator == "cuda" and not self.exact_scores:
-            with self.autocast():
-                yield
-            return
-        earlier, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-        try:
+    def autocast(self) -> Iterator[None]:
+        """For work outside the Trainer."""
+        lower = torch.autocast(self.accelerator, torch.bfloat16) if self.bfloat16 else nullcontext()
+        with lower, nullcontext() if self.fast else without_tf32():
             yield
-        finally:
-            torch.backends.cudnn.allow_tf32 = earlier
+
+    def scoring(self) -> AbstractContextManager[None]:
+        """In float32, which a CPU is quick enough for, scores do not depend on the batch."""
+        is_rounded = self.accelerator == "cuda" and not self.exact_scores
+        return self.autocast() if is_rounded else without_tf32()
+
+    def describe(self) -> str:
+        name = {"cpu": f"the CPU ({torch.get_num_threads()} threads)", "mps": "Apple's GPU"}
+        device = name.get(self.accelerator) or torch.cuda.get_device_name(self.device)
+        return f"{self.ranks} x {device}" if self.ranks > 1 else device
 
     def place(self, network: Network) -> Network:
         # On Apple's GPU, BatchNorm's gradients are wrong in channels-last (PyTorch issue 175189).
@@ -167,7 +166,7 @@ class Hardware(Settings):
 
     def check_present(self) -> None:
         """For settings that were made on another machine."""
-        if self.accelerator == "cuda" and not torch.cuda.is_available():
+        if self.accelerator == "cuda" and not usable_gpus():
             raise UmgError("This job was planned for a GPU, but its node has none that works.")
 
     def wait(self) -> None:
@@ -175,7 +174,15 @@ class Hardware(Settings):
             torch.accelerator.synchronize(self.device if self.ranks == 1 else None)
 
 
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """By default, cuDNN rounds float32 convolutions to 10 bits."""
+    earlier, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = earlier
+
+
 def _gpus(info: ValidationInfo) -> int:
-    if info.context:
-        return info.context["gpus"]
-    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return info.context["gpus"] if info.context else usable_gpus()

@@ -20,7 +20,7 @@ from umg.data.store import Indices, PatchSet, Print
 from umg.detectors.style.network import StyleNetwork
 from umg.errors import UmgError
 from umg.prints.foreground import Mask, find_foreground
-from umg.prints.patches import cut_patches
+from umg.prints.patches import cut_patches, without_rim
 from umg.prints.reading import Grey, UnreadableImageError, pixel_digest
 from umg.runtime import Runtime
 
@@ -63,7 +63,8 @@ def style_changes(
         image, mask = _image_and_mask(data.prints[data.owners[index]])
         pose = data.poses[[index]]
         pixels = cut_patches(image, pose) if is_real else data.read(np.array([index]))
-        return Finger.cropped(pixels[0], cut_patches(mask * np.uint8(255), pose)[0] > 127)
+        inside = without_rim(mask) * np.uint8(255)  # the synthetic one may have the rim hidden
+        return Finger.cropped(pixels[0], cut_patches(inside, pose)[0] > 127)
 
     tasks: list[Task] = []
     for index, pixels in zip(chosen.tolist(), data.read(chosen), strict=True):

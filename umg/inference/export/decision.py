@@ -76,8 +76,9 @@ def _cut(image: Array, places: Array) -> Array:
 
 @scripted
 def _without_background(image: Array, mask: Array) -> Array:
-    inside = share_within(mask, RIM) > WHOLLY
-    finger = as_float(inside | (mask & (count(inside) < 1.0)))
+    core = share_within(mask, RIM) > WHOLLY
+    inside = core | (mask & (count(core) < 1.0))
+    finger = as_float(inside)
     total = op.ReduceSum(op.Cast(image * finger, to=DOUBLE), keepdims=0)
     grey = op.Round(total / op.Cast(op.Max(count(finger), 1.0), to=DOUBLE))
     return op.Where(inside, image, as_float(grey))
