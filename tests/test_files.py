@@ -4,14 +4,13 @@ import signal
 import pytest
 import torch
 from commands import rows
-from pytorch_lightning import Trainer
-from umg.training.stepping import SteppedModule, cosine_decay
 
 from umg.cache.stages import StageCache, digest, file_digest
 from umg.files import atomic_path, unescape_cell, write_csv
 from umg.metrics.summary import average
 from umg.runtime import Runtime
 from umg.training.hardware import Hardware
+from umg.training.module import CosineDecay, Losses, PatchModule
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
@@ -59,17 +58,17 @@ def test_text_stays_text_in_a_spreadsheet_and_reads_back(tmp_path):
 
 
 def test_sigterm_does_not_look_like_success():
-    class Terminated(SteppedModule):
+    class Terminated(PatchModule):
         def __init__(self):
-            super().__init__(side=1, learning_rate=0.1, decay_steps=None)
+            super().__init__()
             self.weight = torch.nn.Parameter(torch.ones(1))
 
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters())
 
-        def step(self, batch):
+        def losses(self, batch):
             signal.raise_signal(signal.SIGTERM)
-            return {"loss": self.weight.sum()}
+            return Losses(self.weight.sum(), {})
 
     with pytest.raises(SystemExit) as stopped:
         Runtime(Hardware()).fit(
@@ -79,24 +78,14 @@ def test_sigterm_does_not_look_like_success():
 
 
 def test_every_parameter_group_trains_at_its_own_rate():
-    class TwoRates(SteppedModule):
-        def __init__(self):
-            super().__init__(side=1, learning_rate=1.0, decay_steps=4)
-            self.slow, self.quick = (torch.nn.Parameter(torch.zeros(())) for _ in range(2))
-
-        def configure_optimizers(self):
-            groups = [{"params": [self.slow], "lr": 0.1}, {"params": [self.quick]}]
-            return torch.optim.SGD(groups, **self.optimizer_options())
-
-        def step(self, *batch):
-            self.descend(0, loss := self.slow + self.quick)
-            return {"loss": loss.detach()}
-
-    module = TwoRates()
-    trainer = Trainer(accelerator="cpu", max_epochs=1, logger=False, enable_checkpointing=False)
-    trainer.fit(module, torch.utils.data.DataLoader([[torch.zeros(1)]] * 4))
-    whole = sum(cosine_decay(step, 4) for step in range(4))
-    assert [module.slow.item(), module.quick.item()] == pytest.approx([-0.1 * whole, -whole])
+    slow, quick = (torch.nn.Parameter(torch.zeros(())) for _ in range(2))
+    optimizer = torch.optim.SGD([{"params": [slow], "lr": 0.1}, {"params": [quick]}], lr=1.0)
+    schedule = CosineDecay(optimizer, 4)
+    slow.grad, quick.grad = torch.ones(()), torch.ones(())
+    for _ in range(4):
+        optimizer.step()
+        schedule.step()
+    assert [slow.item(), quick.item()] == pytest.approx([-0.25, -2.5])
 
 
 def test_a_figure_that_one_direction_lacks_has_no_mean():
