@@ -36,7 +36,7 @@ def _read_own(module: str) -> Source:
 def _read_users(module: str, named: set[str]) -> Source:
     top = module.partition(".")[0]
     spec = None if top == "__main__" else find_spec(top)
-    place = spec and next(iter(spec.submodule_search_locations or [spec.origin]), None)
+    place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
     if not place or (top not in named and place.startswith(INSTALLED)):
         return "", []
     return _read(Path(place).parent, module)
