@@ -1,5 +1,7 @@
 """What a Hydra user expects, through the real command."""
 
+import logging
+
 import pytest
 import yaml
 from commands import MINIATURE, metrics, rows, scores, umg
@@ -51,7 +53,9 @@ def test_hydras_run_folder_and_resolvers(quick, tmp_path, monkeypatch):
     assert metrics(run)["seed"] == 3
 
 
-def test_hydras_grammar_and_its_own_flags(capsys):
+def test_hydras_grammar_and_its_own_flags(capsys, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])  # --info takes over the root logger
+    monkeypatch.setattr(logging.root, "level", logging.root.level)
     jobs = shown(capsys, "-m", "augment=glob(s*)", "seed=sort(2,1)", "callbacks=null")
     assert shown(capsys, "~detector.scheduler")[0]["detector"]["scheduler"] is None
     assert [job["seed"] for job in jobs] == [1, 2, 1, 2]

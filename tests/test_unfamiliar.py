@@ -109,13 +109,13 @@ def test_a_simulated_model_calls_no_real_print_a_spoof_without_a_word(train, pri
 
 
 def test_an_adapted_model_knows_the_target_sensor(train):
-    run = train("target_sensor=thermal", "data.impressions=6", "generator=none", *GRID)
-    found = {"optical": set(), "thermal": set()}
+    run = train("target_sensor=capacitive", "data.impressions=6", "generator=none", *GRID)
+    found = {"optical": set(), "capacitive": set()}
     predictor = api.Predictor(run, threshold=1)
     for row in rows(run / "split.csv"):
         if row["label"] == "live" and row["split"] != "train":
             found[row["sensor"]].add(predictor.predict(row["path"]).decision)
-    assert found == {"optical": {"unfamiliar"}, "thermal": {"live"}}
+    assert found == {"optical": {"unfamiliar"}, "capacitive": {"live"}}
 
 
 def test_an_earlier_model_says_that_it_cannot_tell(run, tmp_path, caplog):

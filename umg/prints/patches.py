@@ -23,7 +23,7 @@ Poses = NDArray[np.float64]  # rows of (x, y, angle), in the convention of the m
 PATCH_SIZE = 96
 OUTLINE_MARGIN = 12  # pixels; ridges that end this near the outline are not minutiae
 COVERAGE_TIE = 1e-3  # spots whose coverage differs by less are equally good
-RIM, WHOLLY = 17, 0.999  # a pixel is hidden unless a window of this side lies wholly on the print
+RIM, WHOLLY = 21, 0.999  # a pixel is hidden unless a window of this side lies wholly on the print
 EXTRACTORS = {
     "minutiae": (
         "nbis",
