@@ -210,7 +210,7 @@ def test_a_module_trains_under_ddp_and_loads_from_its_checkpoint(data, vgg_file,
         network = (PatchNetwork if kind == "linear" else StylePatchNetwork)("test_resnet", 48)
         module, loader = DetectorModule(network, "adamw", 1e-3), data.train_dataloader(4, steps=8)
     before = {name: tensor.clone() for name, tensor in module.named_parameters()}
-    ddp = {} if kind == "style" else {"devices": 2, "strategy": "ddp_spawn"}
+    ddp = {} if kind == "style" else {"devices": 2, "strategy": "ddp_fork"}
     trainer = Trainer(accelerator="cpu", max_steps=3, default_root_dir=tmp_path, **ddp)
     trainer.fit(module, loader)
     (file,) = tmp_path.rglob("*step=3.ckpt")

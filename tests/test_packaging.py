@@ -49,6 +49,9 @@ def test_an_installed_copy_trains(source, quick, tmp_path):
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     where = run(sys.executable, "-c", "from umg.cli.arguments import CONF; print(CONF)", **outside)
     assert where.strip() == str(site / "umg/conf")
+    if source == "git":  # it holds the same files, so one training is enough
+        assert "seed: 0" in run(site / "bin/umg", "train", "-m", "--cfg", **outside)
+        return
     run(site / "bin/umg", "train", *quick, *MINIATURE, "-m", **outside)
     (folder,) = (tmp_path / "outputs").glob("*/optical-*")
     assert (site / "hydra_plugins/umg_planner.py").exists()

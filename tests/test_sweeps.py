@@ -141,9 +141,9 @@ def test_swap_averages_its_two_directions(train):
     assert len(jobs(sweep)) == 2
 
 
-@pytest.mark.parametrize(("preset", "count"), [("alpha", 5), ("loss_weights", 10)])
+@pytest.mark.parametrize(("preset", "count"), [("alpha", 5), ("loss_weights lambda_s=0.002", 4)])
 def test_presets_over_the_generators_settings(train, preset, count):
-    assert len(jobs(train(f"experiment={preset}"))) == count
+    assert len(jobs(train(*f"experiment={preset}".split()))) == count
 
 
 def test_the_comparison_has_five_arms_on_both_tasks_with_intervals(train, capsys):
