@@ -302,7 +302,9 @@ def test_livdet_writes_one_score_a_line(run, tmp_path, predict, refusal):
         for n in map(int, out.read_text().split())
     ]
     expected = predict(run, *files, "--fdr", 0.3)
-    assert kinds == [row["decision"] if row["score"] else "failed" for row in expected]
+    assert kinds == [
+        row["decision"] if row["decision"] in ("live", "spoof") else "failed" for row in expected
+    ]
     assert "give 1 to 2" in refusal("livdet", run, run, 3, listed, out)
     assert "also an input" in refusal("livdet", run, 1, listed, listed)
 

@@ -187,7 +187,8 @@ def test_across_sensors_it_learns_from_the_targets_lives(style, tmp_path):
     data = ["data=folder", f"data.root={tmp_path / 'data'}", "sensor=a"]
     adapted, plain = style(*data, "target_sensor=b"), style(*data, name="plain")
     lives = sorted(tmp_path.glob("data/b/test/live/*"))
-    assert {one.decision for one in api.Predictor(plain).predict_all(lives)} == {"spoof"}
+    assert {one.decision for one in api.Predictor(plain).predict_all(lives)} == {"unfamiliar"}
+    assert min(one.score for one in api.Predictor(plain).predict_all(lives)) >= 0.5
     assert metrics(adapted)["ffr"] <= 0.25
     assert metrics(adapted)["flr"] <= 0.25
     assert metrics(adapted)["validation"]["eer"] == 0

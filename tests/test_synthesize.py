@@ -37,7 +37,8 @@ def test_a_run_synthesizes_from_its_training_images_without_its_cache(train, tmp
 
 
 def test_alpha_0_gives_the_content_and_earlier_patches_are_kept(train, cache_dir, tmp_path):
-    run = train(*write_folder(tmp_path / "data", materials=("a", "b", "c", "d")), "fold=a")
+    data = write_folder(tmp_path / "data", materials=("a", "b", "c", "d"))
+    run = train(*data, "fold=a", "patches.background=keep")
     for change in ("alpha=0", "synthesis.materials=[B,d]"):
         assert umg("synthesize", f"run={run}", "count=8", change, f"cache_dir={cache_dir}") == 0
     for row in rows(run / "synthetic-1/manifest.csv"):
