@@ -8,6 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from commands import rows, umg
 from models import as_first_release, trained
@@ -86,6 +88,15 @@ def test_the_page_with_good_corrupt_and_oddly_named_files(browser, port, good): 
         assert page.text_content("#lives").endswith(share)
     page.click("#reset")
     assert texts(".decision")[0] == decision
+
+    page.click("#clear")
+    stripes = np.tile(128 + 100 * np.cos(0.7 * np.arange(300)), (300, 1)).astype(np.uint8)
+    drawing = cv2.imencode(".png", stripes)[1].tobytes()
+    page.set_input_files("#files", {"name": "a.png", "mimeType": "image/png", "buffer": drawing})
+    cards.wait_for()
+    page.press("#threshold", "End")
+    assert texts(".decision") == ["unfamiliar"] and texts(".score") != [""]
+    assert "no fingerprint" in texts(".remark")[0]
 
     page.click("#clear")
     page.evaluate("""() => {
