@@ -4,7 +4,10 @@ import argparse
 import os
 from pathlib import Path
 
-STAGES = ("simulated", "hashes", "patches", "fingers", "styles", "generators", "synthetic")
+STAGES = (
+    *("simulated", "hashes", "patches", "traits", "fingers", "links", "shortcuts"),
+    *("styles", "generators", "synthetic"),
+)
 
 
 def main(arguments: list[str]) -> int:

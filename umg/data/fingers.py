@@ -7,7 +7,6 @@ fingers costs little. So the grouping errs towards merging.
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from joblib import Parallel, delayed
 from scipy.cluster.hierarchy import DisjointSet
 from threadpoolctl import threadpool_limits
 
@@ -22,9 +21,10 @@ from umg.data.finger_candidates import (
     named_alike,
 )
 from umg.data.store import Print
+from umg.data.traits import minutiae_of
 from umg.files import read_json, write_json
 from umg.parallel import progress
-from umg.prints.matching import Minutiae, describe, match_score
+from umg.prints.matching import match_score
 
 ROUNDS = 3
 MIN_SCORE = 1.3  # joins two single prints
@@ -40,20 +40,20 @@ def find_fingers(prints: Sequence[Print], cache: StageCache) -> list[int]:
     Prints with the same `finger` are one group. No other group mixes fingers or subjects.
     """
     if all(item.sample.finger for item in prints):
-        return _group(prints, [], {})
-    names = _names(prints)
+        return group_matches(prints, [], {})
+    names = names_of(prints)
     facts = [(p.pixel_hash, p.sample.dpi, p.sample.subject, p.sample.finger) for p in prints]
 
     def build(folder: Path) -> None:
         with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
-            write_json(folder / "groups.json", _search(prints, names))
+            write_json(folder / "groups.json", _search(prints, names, cache))
 
     return read_json(
         cache.get("fingers", digest(code_digest(__name__), facts, names), build) / "groups.json"
     )
 
 
-def _names(prints: Sequence[Print]) -> list[Name]:
+def names_of(prints: Sequence[Print]) -> list[Name]:
     """Folders are numbered, so that a data set can be moved and keep its place in the cache."""
     folders: dict[Path, int] = {}
     return [
@@ -66,31 +66,24 @@ def _names(prints: Sequence[Print]) -> list[Name]:
     ]
 
 
-def _search(prints: Sequence[Print], names: Sequence[Name]) -> list[int]:
+def _search(prints: Sequence[Print], names: Sequence[Name], cache: StageCache) -> list[int]:
     """Each round looks for matches between the groups that the last one left."""
-    minutiae = _describe_all(prints)
+    minutiae = minutiae_of(prints, cache)
     copies = list(equal_pairs(enumerate(item.pixel_hash for item in prints)))
     scores: dict[Pair, float] = {}
-    groups = _group(prints, copies, scores)
+    groups = group_matches(prints, copies, scores)
     for seed in progress("Matching fingers", ROUNDS, "round", range(ROUNDS)):
         for pair in (*name_neighbours(names), *look_alikes(minutiae, groups, seed)):
             one, other = sorted(pair)
             if groups[one] != groups[other] and (one, other) not in scores:
                 scores[one, other] = match_score(minutiae[one], minutiae[other])
         # Always from the start, so that a weak match gives way to a better one found later.
-        matched = _group(prints, copies, scores)
-        groups = _group(prints, [*copies, *named_alike(names, matched)], scores)
+        matched = group_matches(prints, copies, scores)
+        groups = group_matches(prints, [*copies, *named_alike(names, matched)], scores)
     return groups
 
 
-def _describe_all(prints: Sequence[Print]) -> list[Minutiae]:
-    """In threads, since starting workers costs as much as describing hundreds of prints."""
-    threads = Parallel(-1, "threading", return_as="generator")
-    described = threads(delayed(describe)(*item.read()) for item in prints)
-    return list(progress("Finding minutiae", len(prints), "image", described))
-
-
-def _group(
+def group_matches(
     prints: Sequence[Print], certain: Iterable[Pair], scores: Mapping[Pair, float]
 ) -> list[int]:
     """Join equal fingers, then the `certain` pairs, then the matches from the best down."""

@@ -8,6 +8,7 @@ Points and directions are complex numbers, x + iy. Lengths are pixels at `DPI`.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -43,11 +44,14 @@ class Minutiae:
     points: Complex
     directions: Complex
     surroundings: NDArray[np.int8]  # for each, the ridge flow and minutiae on `RINGS` around it
+    shades: Field  # for each, the mean grey around it
 
 
 def describe(image: Grey, dpi: int) -> Minutiae:
     """A print's clearest minutiae."""
-    ridges, inked = _even_ridges(image, dpi)
+    size = [max(1, round(side * DPI / dpi)) for side in image.shape[::-1]]
+    pixels = cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    ridges, inked, corner = _even_ridges(pixels)
     dx, dy = (cv2.Scharr(ridges, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     flow = _blur_complex((dx + 1j * dy) ** 2, FLOW_SIGMA)
     coherence = np.abs(flow) / (blur(np.square(dx) + np.square(dy), FLOW_SIGMA) + TINY)
@@ -76,18 +80,16 @@ def describe(image: Grey, dpi: int) -> Minutiae:
     neighbours = _sample(density * clear, places) * back
     both = np.hstack([FLOW_WEIGHT * _unit(bends), DENSITY_WEIGHT * _unit(neighbours)])
     surroundings = np.rint(UNIT * _unit(np.hstack([both.real, both.imag]))).astype(np.int8)
-    return Minutiae(points, directions, surroundings)
+    shades = _sample(blur(pixels, FLOW_SIGMA), points + corner)
+    return Minutiae(points + corner, directions, surroundings, shades)
 
 
 def match_score(first: Minutiae, second: Minutiae) -> float:
     """About half the number of minutiae that look alike and lie alike in the two prints."""
-    likeness = first.surroundings.astype(np.float32) @ second.surroundings.astype(np.float32).T
-    if not likeness.size:
+    if not (len(first.points) and len(second.points)):
         return 0.0
-    partners = likeness.argmax(1)
-    ours = np.flatnonzero(likeness.argmax(0)[partners] == np.arange(len(partners)))
-    theirs = partners[ours]
-    weights = np.sqrt(np.maximum(0, likeness[ours, theirs] / UNIT**2 - CHANCE_LIKENESS))
+    ours, theirs, likeness = partners(first, second)
+    weights = np.sqrt(np.maximum(0, likeness - CHANCE_LIKENESS))
     rotations = second.directions[theirs] * first.directions[ours].conj()
     shared = (rotations[:, None] + rotations) / 2  # the shorter, the more the two differ
     here, there = (p[:, None] - p for p in (first.points[ours], second.points[theirs]))
@@ -97,17 +99,23 @@ def match_score(first: Minutiae, second: Minutiae) -> float:
     return float(np.linalg.eigvalsh(agree * np.outer(weights, weights))[-1])
 
 
-def _even_ridges(image: Grey, dpi: int) -> tuple[Field, Mask]:
-    """The print, cropped and at even contrast, and where it is. Cheaper than `find_foreground`."""
-    size = [max(1, round(side * DPI / dpi)) for side in image.shape[::-1]]
-    pixels = cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+def partners(first: Minutiae, second: Minutiae) -> tuple[NDArray[np.intp], NDArray[np.intp], Field]:
+    """The minutiae of each print that are most like each other, and how alike, up to 1."""
+    likeness = first.surroundings.astype(np.float32) @ second.surroundings.astype(np.float32).T
+    nearest = likeness.argmax(1)
+    ours = np.flatnonzero(likeness.argmax(0)[nearest] == np.arange(len(nearest)))
+    return ours, nearest[ours], likeness[ours, nearest[ours]] / UNIT**2
+
+
+def _even_ridges(pixels: Field) -> tuple[Field, Mask, complex]:
+    """The print, cropped and at even contrast, its mask, and the crop's corner."""
     band = pixels - blur(pixels, SHADING_SIGMA)
     amplitude = blur(np.abs(band), AMPLITUDE_SIGMA)
     floor = FAINTEST_SHARE * float(np.percentile(amplitude[::4, ::4], 95)) + TINY
     inked = amplitude > floor
     left, top, width, height = cv2.boundingRect(inked.astype(np.uint8))
     box = np.s_[top : top + height + 1, left : left + width + 1]
-    return band[box] / (amplitude[box] + floor), inked[box]
+    return band[box] / (amplitude[box] + floor), inked[box], complex(left, top)
 
 
 def _ridge_wave(ridges: Field, angle: Field) -> Complex:
@@ -142,7 +150,7 @@ def _windings(wave: Complex, normal: Complex) -> Field:
     return np.sum([np.rint(phases[n] - phases[n - 1]) for n in range(4)], axis=0)
 
 
-def _sample(field: Complex | Mask, places: Complex) -> Complex:
+def _sample(field: NDArray[Any], places: Complex) -> NDArray[Any]:
     """Zero outside the field."""
     rows, columns = np.rint(places.imag).astype(int), np.rint(places.real).astype(int)
     inside = (rows >= 0) & (rows < field.shape[0]) & (columns >= 0) & (columns < field.shape[1])
