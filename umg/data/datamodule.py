@@ -1,21 +1,24 @@
 """A data set under a protocol, as a DataModule."""
 
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from umg.cache.stages import DEFAULT_CACHE, StageCache, digest
-from umg.data.duplicates import without_duplicates
-from umg.data.identifying import lacks_fingers, with_found_fingers
+from umg.data.findings import Shortcut, caveats
+from umg.data.identifying import lacks_fingers
+from umg.data.links import Links, find_links
 from umg.data.loaders import PatchDataModule, PatchSplit, as_part
 from umg.data.protocol_settings import Protocol
-from umg.data.protocols import Samples, make_splits, require_both_classes
+from umg.data.protocols import Split, make_splits
 from umg.data.readers.base import Index, Reader, file_contents
 from umg.data.readers.files import find_images
 from umg.data.readers.published import matches_published
 from umg.data.readers.words import names_spoofs_or_tests
-from umg.data.samples import Sample, groups_of, sensors_of
+from umg.data.samples import Sample, sensors_of
+from umg.data.shortcuts import find_shortcuts
 from umg.data.store import PatchSet, join, prepare_patches
+from umg.data.vetting import vetted_splits
 from umg.errors import UmgError
 from umg.prints.patches import Patcher
 from umg.training.hardware import Hardware
@@ -83,38 +86,18 @@ class FingerprintDataModule(PatchDataModule):
     def prepare(self) -> list[PatchSplit]:
         """Cut the patches, or find them in the cache."""
         patches = join([*map(self._cut_sensor, sensors_of(self.samples)), *self._cut_new_sensor()])
-        splits, every = self.splits, [*self.samples, *self._new_sensor]
-        if lacks_fingers(every, splits):
-            found = with_found_fingers(patches.prints, splits, self.protocol, self.cache)
-            patches = replace(
-                patches, prints=[replace(p, sample=found[p.sample]) for p in patches.prints]
+        links = find_links(patches.prints, self.cache)
+        every = [*self.samples, *self._new_sensor]
+        prints, splits = vetted_splits(patches.prints, every, self.protocol, links, self.cache)
+        if prints != patches.prints:
+            count = len({item.sample.finger for item in prints})
+            log.info(
+                "Found %d fingers in %d images, by their names and ridges.", count, len(prints)
             )
-            splits = make_splits([found[sample] for sample in every], self.protocol)
-        hashes = {item.sample: item.pixel_hash for item in patches.usable().prints}
-        prepared = []
-        for drawn in splits:
-            split = without_duplicates(drawn, hashes, self.protocol)
-            self._require_usable(split.train, "training", hashes)
-            if split.test:
-                self._require_usable(split.test, "test", hashes)
-            if drawn.target_lives and not any(s in hashes for s in split.target_lives):
-                raise UmgError("None of the target sensor's lives holds a readable fingerprint.")
-            trained = groups_of(split.train)
-            if shared := sum(sample.group in trained for sample in split.val):
-                split.notes.append(
-                    f"{shared} of the data's {len(split.val)} validation images are of training "
-                    "fingers. Validation's rates are optimistic, and those images set no threshold."
-                )
-            prepared.append(
-                PatchSplit(
-                    train=as_part(patches, split.train, "train"),
-                    val=as_part(patches, split.val, "val"),
-                    test=as_part(patches, split.test, "test"),
-                    target_lives=as_part(patches, split.target_lives, "train"),
-                    notes=split.notes,
-                )
-            )
-        return prepared
+        shortcuts = find_shortcuts(patches.prints, links, self.cache)
+        shortcut = min(shortcuts, key=lambda one: (not one.found, one.eer), default=None)
+        patches = replace(patches, prints=prints)
+        return [self._cut_split(patches, split, links, shortcut) for split in splits]
 
     def setup(self, stage: str | None = None) -> None:
         self.patches = self.prepare()[0]
@@ -134,12 +117,19 @@ class FingerprintDataModule(PatchDataModule):
             prepare_patches(samples, file_contents(samples, self.cache), self.patcher, self.cache)
         ]
 
-    def _require_usable(self, samples: Samples, part: str, hashes: dict[Sample, str]) -> None:
-        hint = (
-            "they are unreadable, hold no fingerprint at this data.dpi, or are copies of test "
-            "images (protocol=holdout draws a new split); umg check DIR lists them"
-        )
-        require_both_classes([s for s in samples if s in hashes], part, self.protocol, hint)
+    def _cut_split(
+        self, patches: PatchSet, split: Split, links: Links, shortcut: Shortcut | None
+    ) -> PatchSplit:
+        train, val = as_part(patches, split.train, "train"), as_part(patches, split.val, "val")
+        test = as_part(patches, split.test, "test")
+        target_lives = as_part(patches, split.target_lives, "train")
+        # As in the paper, a held-out material's spoofs may be casts of training fingers.
+        unseen = test.labelled("live") if self.protocol.name == "leave_one_out" else test
+        known = [*train.prints, *val.prints, *target_lives.prints]
+        shared = links.count_shared(unseen.prints, known)
+        findings = {"same_finger": asdict(shared), "shortcut": shortcut and asdict(shortcut)}
+        notes = [*split.notes, *caveats(findings)]
+        return PatchSplit(train, val, test, target_lives, notes, findings)
 
 
 def lives_in(folder: Path, sensor: str, dpi: int) -> list[Sample]:

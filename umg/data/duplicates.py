@@ -10,7 +10,7 @@ from umg.errors import UmgError
 
 
 def without_duplicates(split: Split, hashes: Mapping[Sample, str], protocol: Protocol) -> Split:
-    """Drop the copies that would leak. `hashes` holds a hash of each usable image's pixels.
+    """Drop the copies that would leak. `hashes` holds one that each usable image's copies share.
 
     A split that the user supplied is not changed unless asked: its results get published.
     """
@@ -19,9 +19,9 @@ def without_duplicates(split: Split, hashes: Mapping[Sample, str], protocol: Pro
     leaks = [sample for sample in known if hashes.get(sample) in tested]
     if leaks and split.official and protocol.duplicates == "refuse":
         raise UmgError(
-            f"{len(leaks)} training images are also test images, such as {leaks[0].path} and "
-            f"{tested[hashes[leaks[0]]].path}: pass protocol.duplicates=drop to keep the test "
-            "copies only, or protocol=holdout to draw a new split."
+            f"{len(leaks)} training images are also test images, or copies of them, such as "
+            f"{leaks[0].path} and {tested[hashes[leaks[0]]].path}: pass protocol.duplicates=drop "
+            "to keep the test copies only, or protocol=holdout to draw a new split."
         )
     labels: dict[str, Sample] = {}
     usable = [sample for sample in (*known, *split.test) if sample in hashes]

@@ -1,6 +1,5 @@
 """Giving a finger to each image that lacks one, before validation is drawn."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,8 +11,6 @@ from umg.data.protocols import Samples, Split
 from umg.data.samples import Sample
 from umg.data.sampling import has_few_subjects
 from umg.data.store import Print
-
-log = logging.getLogger(__name__)
 
 
 def lacks_fingers(samples: Samples, splits: Sequence[Split]) -> bool:
@@ -41,8 +38,6 @@ def with_found_fingers(
     for (is_tested, is_target), pool in pools.items():
         prefix = f"{'target_' if is_target else ''}{'test_' if is_tested else ''}found"
         named |= _named(pool, prefix, cache)
-    count = len({sample.finger for sample in named.values()})
-    log.info("Found %d fingers in %d images, by their names and ridges.", count, len(named))
     return named
 
 

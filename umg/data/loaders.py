@@ -1,8 +1,8 @@
 """Patches as Lightning loaders. `umg train` and a user's own Trainer both get theirs here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
 
 from albumentations import Compose
 from pytorch_lightning import LightningDataModule
@@ -34,6 +34,7 @@ class PatchSplit:
     test: PatchSet
     target_lives: PatchSet
     notes: list[str]
+    findings: dict[str, Any] = field(default_factory=dict)  # what may flatter the result
 
     def pairs(self, label: Label) -> Pairs:
         """What the generator of one class trains on."""

@@ -164,6 +164,7 @@ def _train_and_test(
         "synthesis": fidelity,
         "calibration": model.calibration and model.calibration.model_dump(),
         "notes": split.notes,
+        **split.findings,
         "details": detector.report(split.test.usable(), runtime, run.path),
         "unused_training_images": sum(item.status != "ok" for item in split.train.prints),
     }

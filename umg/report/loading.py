@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import yaml
 
+from umg.data.findings import caveats
 from umg.errors import UmgError, describe
 from umg.files import read_json
 from umg.metrics.results import Result
@@ -156,6 +157,7 @@ def _run(run: RunFolder, arm: Arm, fdrs: Sequence[float]) -> Result:
         scores=tables,
         known_materials=known[0],
         config=_config(run),
+        notes=tuple(dict.fromkeys(note for one in recorded for note in caveats(one))),
     )
 
 

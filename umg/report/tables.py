@@ -120,7 +120,14 @@ def _images(grid: Grid, row: str | None, label: str) -> str:
 
 
 def _caveats(grid: Grid) -> list[str]:
-    notes = [note for result in grid.results for note in result.notes]
+    rows: dict[str, set[str]] = {}
+    for result in grid.results:
+        for note in result.notes:
+            rows.setdefault(note, set()).add(result.row)
+    notes = [
+        note if len(some) == len(grid.rows) else f"{joined(*sorted(some))}: {note}"
+        for note, some in rows.items()
+    ]
     losses: dict[str, list[str]] = {}
     for result in grid.results:
         lives, spoofs = (result.measures.get(f"non_responses.{label}") for label in LABELS)
