@@ -2,11 +2,9 @@ import json
 import os
 import subprocess
 import sys
-import zlib
 
-import numpy as np
 import pytest
-from joblib import parallel_config
+from commands import write_print
 from PIL import Image
 from trees import build
 
@@ -15,17 +13,10 @@ from umg.data.readers.recognition import READERS
 from umg.errors import UmgError
 
 
-def write_noise(path, label=""):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    generator = np.random.default_rng(zlib.crc32(os.fsencode(path)))
-    Image.fromarray(generator.integers(0, 256, (8, 8), np.uint8)).save(path)
-
-
 @pytest.fixture
 def check(capsys):
     def run(*arguments):
-        with parallel_config(backend="sequential"):  # workers take longer to start than to finish
-            status = main([*map(str, arguments), "--json"])
+        status = main([*map(str, arguments), "--json"])
         report = json.loads(capsys.readouterr().out)
         return status, report, {problem["kind"]: problem for problem in report["problems"]}
 
@@ -34,7 +25,7 @@ def check(capsys):
 
 @pytest.fixture
 def root(tmp_path):
-    build("folder", tmp_path, write_noise, subjects=1)
+    build("folder", tmp_path, write_print, subjects=1)
     return tmp_path
 
 
@@ -49,9 +40,9 @@ def test_a_sound_set_is_counted(check, root):
 
 def test_corrupt_and_stray_files_are_named_but_do_not_block(check, root):
     (root / "train/live/s1_1.png").write_bytes(b"\x89PNG")
-    write_noise(root / "stray.png")
+    write_print(root / "stray.png")
     status, _, problems = check(root)
-    assert (status, set(problems)) == (0, {"unreadable", "unplaced"})
+    assert (status, set(problems)) == (0, {"unreadable", "unplaced", "few_fingers"})
     assert "s1_1.png" in problems["unreadable"]["message"]
     assert problems["unplaced"]["paths"] == [str(root / "stray.png")]
 
@@ -73,7 +64,7 @@ def test_a_copy_in_another_format_is_found(copy, kind, expected_status, advice, 
 
 
 def test_a_subject_in_both_splits_is_reported_and_runs(check, root):
-    write_noise(root / "test/live/s1_9.png")
+    write_print(root / "test/live/s1_9.png")
     status, _, problems = check(root, "--subject-pattern", r"(s\d+)_")
     assert (status, list(problems)) == (0, ["subject_overlap"])
 
@@ -87,8 +78,8 @@ def test_a_split_without_spoofs_blocks(check, root):
 
 
 def test_a_new_sensor_may_have_lives_alone(check, tmp_path):
-    build("folder", tmp_path / "old", write_noise, subjects=1)
-    write_noise(tmp_path / "new/live/1.png")
+    build("folder", tmp_path / "old", write_print, subjects=1)
+    write_print(tmp_path / "new/live/1.png")
     status, _, problems = check(tmp_path)
     assert (status, list(problems)) == (0, ["missing_class"])
 
@@ -100,11 +91,11 @@ def test_a_manifest_is_checked(check, root):
     (root / "list.csv").write_text("\n".join(["path,label,subject,split", *rows]))
     status, report, problems = check(root / "list.csv")
     assert (status, report["data"]) == (0, "manifest")
-    assert set(problems) == {"similar_subjects", "no_split"}
+    assert set(problems) == {"similar_subjects", "no_split", "few_fingers"}
 
 
 def test_a_public_set_is_held_against_its_published_counts(check, tmp_path, capsys):
-    build("livdet2017", tmp_path, write_noise, subjects=1)
+    build("livdet2017", tmp_path, write_print, subjects=1)
     status, report, problems = check(tmp_path)
     assert (status, report["edition"], list(problems)) == (0, "livdet2017", ["counts_differ"])
     assert report["published"]["matches"] is False

@@ -1,12 +1,14 @@
 """What is in a data set and what is wrong with it, as data and as text."""
 
+import shlex
 from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from tabulate import tabulate
 
-from umg.data.audit import Problem, audit
+from umg.data.audit import audit
+from umg.data.problems import Problem
 from umg.data.protocol_settings import tested_split
 from umg.data.protocols import VAL_IS_TESTED
 from umg.data.readers.base import Index, Reader
@@ -23,11 +25,12 @@ class Inventory:
     kind: str
     index: Index
     problems: list[Problem]
+    settings: list[list[str]]  # for each sensor that trains, what `umg train` needs for it
 
     @classmethod
     def take(cls, reader: Reader) -> "Inventory":
         index = reader.index()
-        return cls(reader.name, index, audit(index))
+        return cls(reader.name, index, *audit(reader, index))
 
     @property
     def usable(self) -> bool:
@@ -39,6 +42,7 @@ class Inventory:
             "data": self.kind,
             "edition": self._edition or None,
             "usable": self.usable,
+            "train_with": self.settings,
             "images": len(self.index.samples),
             "subjects": self._subjects,
             "counts": [
@@ -62,7 +66,10 @@ class Inventory:
         edition = f" ({self._edition})" if self._edition not in ("", self.kind) else ""
         subjects = f" of {self._subjects:,} subjects" if self._subjects else ""
         title = f"Read as data={self.kind}{edition}: {len(self.index.samples):,} images{subjects}."
-        verdict = "The set is usable." if self.usable else "The set is not usable as it is."
+        verdict = "The set is not usable as it is."
+        if self.usable:
+            commands = (f"  umg train {shlex.join(settings)}" for settings in self.settings)
+            verdict = "\n".join(["The set is usable. To train on it:", *commands])
         findings = [*self._problem_lines(), *(f"note: {note}" for note in self._notes())]
         return "\n\n".join(filter(None, (title, self._table(), "\n".join(findings), verdict)))
 
