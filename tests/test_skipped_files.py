@@ -110,7 +110,9 @@ def test_a_resolution_that_the_ridges_contradict_is_reported(side, dpi, train, t
     data = write_folder(root, 2, ("glue",), ("train", "test"))
     for path in root.rglob("*.png"):
         Image.fromarray(read_image(path)).resize((side, side), Image.Resampling.LANCZOS).save(path)
-    message = check(capsys, root)[1]["wrong_dpi"]["message"]
+    assert umg("check", root, "--json") == 1
+    problems = json.loads(capsys.readouterr().out)["problems"]
+    message = next(one["message"] for one in problems if one["kind"] == "wrong_dpi")
     assert int(message.split("about ")[1].split()[0]) == pytest.approx(dpi, rel=0.15)
     assert message in FolderReader(root=root).index().notes
     assert check(capsys, root, "--dpi", dpi)[1] == {}
