@@ -98,7 +98,7 @@ def main() -> None:
             for fold in range(5):
                 unseen = [sample for sample in samples if sample.subject in subjects[fold::5]]
                 known = patches.where(lambda item: item.sample not in unseen).usable()  # noqa: B023
-                model = learn_familiarity(known, [samples[0].sensor], PATCHER)
+                model = learn_familiarity(known, [samples[0].sensor], PATCHER, [])
                 inputs = {
                     kind: [cut(change(read_image(sample.path))) for sample in unseen]
                     for kind, change in CHANGES.items()

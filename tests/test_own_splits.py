@@ -71,6 +71,7 @@ def test_folders_above_the_class(expected, tmp_path):
         {"Acme Live/live": "", "Acme Spoof/Acme Spoof/spoof": ""},
         {"Training X Live/live": "x train", "Training X Spoof/Training X Spoof/spoof": "x train"},
         {"live": "", "spoof/person_107": "", "spoof/s12/clay": "clay", "spoof/0042": ""},
+        {"live": "", "spoof/107_left_thumb": "", "spoof/P1L": "", "spoof/Right Index": ""},
         {"live": "", "spoof/ann/Latex": "latex", "spoof/JD1987": "", "spoof/session 2": ""},
         {"live/ann": "", "live/bob": "", "spoof/ann": "", "spoof/bob": "", "spoof/eve": ""},
         {"live": ""} | {f"spoof/{first}{last}": "" for first in "abcdefg" for last in "abcdefg"},

@@ -223,3 +223,11 @@ def test_files_that_name_no_images_are_not_paired_by_row(tmp_path):
     files = [write(tmp_path, "\n".join(["label,score", *lines * 9]), name) for name in ("a", "b")]
     assert umg("report", *files, "-o", tmp_path / "report") == 0
     assert "not paired" in rows(tmp_path / "report/tables/comparison.csv")[0].values()
+
+
+@pytest.mark.parametrize("heading", ["is_genuine", "Attack", "live flag"])
+def test_a_flag_of_any_class_word_beside_a_differing_label_is_refused(heading, tmp_path, capsys):
+    lines = [f"{heading},label,score", "1,live,0.1", "0,live,0.2", "0,spoof,0.8", "1,spoof,0.9"]
+    (tmp_path / "scores.csv").write_text("\n".join(lines))
+    assert umg("report", tmp_path / "scores.csv", "-o", tmp_path / "report") == 1
+    assert "ground_truth" in capsys.readouterr().err

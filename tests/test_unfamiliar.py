@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from commands import ridges, rows, umg
+from commands import metrics, ridges, rows, umg, write_folder
 from PIL import Image
 
 from umg import api
@@ -78,6 +78,8 @@ def test_predict_keeps_the_score_and_names_the_cause(run, inputs, tmp_path):
 def test_the_advice_on_resolution_works(run, inputs):
     (fine,) = (file for file, words in inputs.items() if "dpi" in words)
     assert api.Predictor(run, dpi=1000, threshold=1).predict(fine).decision == "live"
+    assert "--dpi 1000" in api.Run(run).score(fine).reason
+    assert api.Run(run).score(fine, dpi=1000).decision != "unfamiliar"
 
 
 def test_livdet_and_onnx_agree(run, inputs, tmp_path):
@@ -116,6 +118,17 @@ def test_an_adapted_model_knows_the_target_sensor(train):
         if row["label"] == "live" and row["split"] != "train":
             found[row["sensor"]].add(predictor.predict(row["path"]).decision)
     assert found == {"optical": {"unfamiliar"}, "capacitive": {"live"}}
+
+
+def test_one_small_sensor_leaves_the_others_guarded(train, tmp_path):
+    for sensor, subjects in {"large": 8, "small": 3}.items():
+        data = write_folder(tmp_path / "data" / sensor, subjects, ("glue",))
+    settings = [f"data.root={tmp_path / 'data'}", "sensor=all", "generator=none", *GRID]
+    run = train(*data, *settings, "protocol=holdout")
+    assert "small has too few lives" in " ".join(metrics(run)["notes"])
+    for sensor in ("large", "small"):
+        predictor = api.Predictor(run, threshold=1, sensor=sensor)
+        assert predictor.predict(DRAWN["wood"].astype(np.uint8)).decision == "unfamiliar"
 
 
 def test_an_earlier_model_says_that_it_cannot_tell(run, tmp_path, caplog):

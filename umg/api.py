@@ -71,11 +71,12 @@ __all__ = [
 
 @dataclass(frozen=True)
 class ScoredPrint:
-    decision: str  # live, spoof, no_fingerprint or unreadable
+    decision: str  # live, spoof, unfamiliar, no_fingerprint or unreadable
     score: float | None
     patches: Grey
     poses: Poses
     patch_scores: NDArray[np.float64] | None
+    reason: str = ""
 
 
 class Run:
@@ -95,13 +96,17 @@ class Run:
     def scores(self) -> ScoreTable:
         return read_scores(self.path / "scores.csv")
 
-    def score(self, image: str | Path, sensor: str | None = None) -> ScoredPrint:
+    def score(
+        self, image: str | Path, sensor: str | None = None, dpi: int | None = None
+    ) -> ScoredPrint:
         """One image file, prepared as in training. `sensor` is needed if the model has several."""
         if sensor not in self._predictors:
             own = [kind for kind in self._trusted if issubclass(kind, Detector)]
             self._predictors[sensor] = Predictor(self.path, sensor=sensor, trusted=own)
-        one = self._predictors[sensor].predict(image)
-        return ScoredPrint(one.decision, one.score, one.patches, one.poses, one.raw_patch_scores)
+        one = self._predictors[sensor].predict(Capture(image, dpi=dpi))
+        return ScoredPrint(
+            one.decision, one.score, one.patches, one.poses, one.raw_patch_scores, one.reason
+        )
 
     def restyle(self, content: Grey, style: Grey, alpha: float, generator: str = "spoof") -> Grey:
         """Pairs of uint8 patches, each (n, 96, 96), through the `spoof`, `live` or `target` one."""

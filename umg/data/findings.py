@@ -30,7 +30,7 @@ class Shortcut:
         return (
             f"Shortcut{self.sensor and f' in {self.sensor}'}: lives and spoofs can be told apart "
             f"without the finger, with EER {self.eer:.1%} ({cues}). A detector may learn that "
-            "instead."
+            "instead; patches.background=hide keeps the background from a patch detector."
         )
 
 

@@ -21,7 +21,9 @@ LIVE, SPOOF, INVERTED = range(3)  # the kinds of cloud
 JUDGED_PATCHES = 8  # of an image
 MIN_IMAGES, MAX_IMAGES = 5, 120  # of each class and sensor
 FOLDS = 10
-SHRINKAGE, MIN_SPREAD = 0.02, 0.015  # smaller differences than this never count
+SHRINKAGE = 0.02  # towards independent measures; more where the images are few
+MIN_SPREAD = 0.025  # smaller differences than this never count
+FEW_FINGERS = 7
 MARGIN = 1.5  # over the 95th percentile of the distances of left-out fingers
 INVERTED_MARGIN = 1.2
 MIN_FRAMES, FRAME_MARGIN = 20, 1.1  # so many images of one size show that the sensor has no other
@@ -65,7 +67,9 @@ class Familiarity:
         return Verdict(*map(bool, found))
 
     def of_sensor(self, place: int) -> Self:
-        own = self.sensors == place
+        """Or all of it, if that sensor had too few lives for clouds of its own."""
+        if not (own := self.sensors == place).any():
+            return self
         rest = self.kinds[own], self.sensors[own], self.frames[own]
         return type(self)(self.centres[:, own], self.whiteners[:, own], *rest)
 
@@ -86,15 +90,21 @@ def judged(poses: Poses, patcher: Patcher) -> list[int]:
 
 
 def learn_familiarity(
-    known: PatchSet, sensors: Sequence[str], patcher: Patcher
+    known: PatchSet, sensors: Sequence[str], patcher: Patcher, notes: list[str]
 ) -> Familiarity | None:
-    """From real patches of the training side. None if one of `sensors` has too few lives."""
+    """From real patches of the training side. What it cannot learn well is added to `notes`."""
     clouds = []
     for place, sensor in enumerate(sensors):
         own = known.where(lambda item: item.sample.sensor == sensor)  # noqa: B023
         if len((lives := _some(own.labelled("live"))).prints) < MIN_IMAGES:
-            return None
+            notes.append(
+                f"{sensor or 'The sensor'} has too few lives to learn what they look like."
+            )
+            continue
         looks, folds = _looks(lives, patcher), groups_to_leave_out(lives.samples)
+        if len({sample.group or sample.path for sample in lives.samples}) < FEW_FINGERS:
+            whose = sensor or "its sensor"
+            notes.append(f"With so few fingers from {whose}, a model may miss unfamiliar images.")
         frame, inverted = _frame(lives), _looks(lives, patcher, inverted=True)
         found = dict(zip((LIVE, INVERTED), _live_clouds(looks, inverted, folds), strict=True))
         # A target sensor gave no spoofs, so the source's are moved as its lives would be.
@@ -106,6 +116,8 @@ def learn_familiarity(
                 others += (looks.mean(1) - origin.mean(1))[:, None]
             found[SPOOF] = _limited(others, groups_to_leave_out(spoofs.samples))
         clouds += [(*cloud, kind, place, frame) for kind, cloud in found.items()]
+    if not clouds:
+        return None
     centres, whiteners, *rest = map(np.array, zip(*clouds, strict=True))
     return Familiarity(centres.swapaxes(0, 1), whiteners.swapaxes(0, 1), *rest)
 
@@ -118,7 +130,8 @@ class _Cloud(NamedTuple):
     def around(cls, looks: Values) -> "_Cloud":
         offsets = looks - (centre := looks.mean(1))[:, None]
         covariance = offsets.mT @ offsets / max(1, looks.shape[1] - 1)
-        covariance += np.eye(looks.shape[2]) * (SHRINKAGE * covariance + MIN_SPREAD**2)
+        shrinkage = SHRINKAGE + (MIN_IMAGES / looks.shape[1]) ** 2
+        covariance += np.eye(looks.shape[2]) * (shrinkage * covariance + MIN_SPREAD**2)
         return cls(centre, np.linalg.inv(np.linalg.cholesky(covariance)).mT)
 
     def distances(self, looks: Values) -> Values:

@@ -138,9 +138,10 @@ def _train_and_test(
     held_out = held_out_scores(detector, train, new_val, for_threshold, target, runtime)
     sensors = {sample.sensor: sample.dpi for sample in target_lives.samples or split.train.samples}
     known = join([recorded.train, recorded.val, target_lives]).usable()
-    if (familiarity := learn_familiarity(known, list(sensors), job.data.patcher)) is None:
-        split.notes.append("The model has too few lives to tell unfamiliar images from its own.")
-        log.warning(split.notes[-1])
+    doubts: list[str] = []
+    familiarity = learn_familiarity(known, list(sensors), job.data.patcher, doubts)
+    for doubt in doubts:
+        log.warning(doubt)
     model = Model(
         detector,
         job.data.patcher,
@@ -173,7 +174,7 @@ def _train_and_test(
         },
         "synthesis": fidelity,
         "calibration": model.calibration and model.calibration.model_dump(),
-        "notes": split.notes,
+        "notes": split.notes + doubts,
         **split.findings,
         "details": detector.report(split.test.usable(), runtime, run.path),
         "unused_training_images": sum(item.status != "ok" for item in split.train.prints),

@@ -89,7 +89,10 @@ class Predictor:
         if any_input:
             model = replace(model, familiarity=None)
         elif model.familiarity is None:
-            log.warning("This model cannot tell unfamiliar images from its own: train it again.")
+            log.warning(
+                "This model cannot tell unfamiliar images from its own: "
+                "it is from before umg 0.4, or had under five lives."
+            )
         if patches is not None:
             model = with_patches(model, patches)
         if fdr is not None:

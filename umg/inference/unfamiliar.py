@@ -8,6 +8,7 @@ from umg.detectors.familiarity import Verdict, judged
 from umg.detectors.saved import Model
 from umg.errors import UmgError
 from umg.prints.patches import CutPrint
+from umg.prints.reading import MAX_NATIVE_DPI
 
 PERIOD_TOLERANCE = 1.45  # fingers differ by up to this factor from the usual ridge period
 
@@ -26,6 +27,7 @@ def likely_cause(model: Model, item: Print, verdict: Verdict) -> str:
     if verdict.is_inverted:
         return f"It looks like an inverted print from {own}: invert its grey levels."
     dpi, period = item.sample.dpi, ridge_period(item.pixels)
+    native = model.sensors.get(item.sample.sensor, dpi)
     estimate = (period or 0) / USUAL_PERIOD * MM_PER_INCH
     for other in dict.fromkeys([1000, *model.sensors.values(), 2 * dpi]):
         if other != dpi and 1 / PERIOD_TOLERANCE < estimate / other < PERIOD_TOLERANCE:
@@ -34,11 +36,18 @@ def likely_cause(model: Model, item: Print, verdict: Verdict) -> str:
                 if cut.status == "ok" and verdict_on(model, item, cut, other).accepts(False):
                     return f"It looks like a print at {other} dpi, not {dpi}: pass --dpi {other}."
     if doubt := contradiction([period], dpi):
-        return f"{doubt}. If it is a fingerprint, resample it to {dpi} dpi or pass its --dpi."
+        fix = "pass its --dpi" if estimate > MAX_NATIVE_DPI else f"resample it to {native} dpi"
+        return f"{doubt}. If it is a fingerprint, {fix}."
     if verdict.like_spoof:
         return f"Its score says live, but it is like the spoofs from {own}, and unlike its lives."
-    how = "larger than the images" if verdict.is_too_large else "unlike the prints"
+    if dpi != native and dpi <= MAX_NATIVE_DPI:
+        return f"It is at {dpi} dpi, and {own} at {native}: resample it to that."
+    if verdict.is_too_large:
+        return (
+            f"It is larger than the images from {own}. Unless it is from another sensor, or no "
+            "fingerprint, crop it to their size or pass its --dpi."
+        )
     return (
-        f"It is {how} from {own}, so it may be from another sensor, or no fingerprint: "
-        "use a model that was trained on its sensor."
+        f"It is unlike the prints from {own}, so it may be from another sensor, or no "
+        "fingerprint: use a model that was trained on its sensor."
     )

@@ -34,11 +34,15 @@ def usable_gpus() -> int:
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
     listed = subprocess.run(query, capture_output=True, text=True).stdout if has_driver else ""
     cards = [int(found.replace(".", "")) for found in re.findall(r"^\d+\.\d$", listed, re.M)]
-    oldest = min(map(int, re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))), default=0)
+    oldest = oldest_supported()
     if cards and max(cards) < oldest:
         _warn_unusable(f"The GPU (sm_{max(cards)}) is older than this PyTorch allows (sm_{oldest})")
         return 0
     return torch.cuda.device_count()
+
+
+def oldest_supported() -> int:
+    return min(map(int, re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))), default=0)
 
 
 def _warn_unusable(problem: str) -> None:

@@ -19,7 +19,7 @@ from pydantic import (
 
 from umg.errors import UmgError
 from umg.settings import Settings
-from umg.training.gpus import usable_gpus
+from umg.training.gpus import oldest_supported, usable_gpus
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 
@@ -165,9 +165,16 @@ class Hardware(Settings):
         return network.to(self.device).to(memory_format=layout)
 
     def check_present(self) -> None:
-        """For settings that were made on another machine."""
+        """On the machine, and the card, where the job runs."""
         if self.accelerator == "cuda" and not usable_gpus():
             raise UmgError("This job was planned for a GPU, but its node has none that works.")
+        if self.accelerator == "cuda":
+            major, minor = torch.cuda.get_device_capability(self.device)
+            if 10 * major + minor < oldest_supported():
+                raise UmgError(
+                    f"{self.describe()} is older than this PyTorch allows: choose another with "
+                    "trainer.devices=[N], install an older build, or pass trainer=cpu."
+                )
 
     def wait(self) -> None:
         if self.accelerator != "cpu":

@@ -11,7 +11,7 @@ from umg.errors import UmgError
 TRUTHS = ("groundtruth", "truth", "gt", "truelabel", "trueclass", "gtlabel", "ytrue", "actual")
 _PREDICTION = re.compile("pred|decision|output|result|verdict|classified|yhat")
 _CLASS_AS_FLAG = re.compile(
-    "y|target|gold|expected|.*tru(e|th).*|is(live|real|bonafide|spoof|fake|attack)"
+    f"y|target|gold|expected|.*tru(e|th).*|(is)?({'|'.join(LABEL_WORDS)})(flag)?"
 )
 _MAX_VALUES = 50  # a column with more holds neither classes nor splits
 

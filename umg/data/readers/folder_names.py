@@ -13,10 +13,12 @@ _PERSON = "person|subject|user|participant|donor|volunteer|patient"
 _PERSONS_ID = re.compile(
     rf"(?:.*_)?(?:{_PERSON}|subj?|usr|p?id)_(?:[a-z]+_)?\d.*|(?:{_PERSON})_[a-z]+|0\d[\d_]*"
 )
-# `107`, `s12`, `017_21_0`, `ann_1987` or `session_2`, but neither `m1` nor `ecoflex_00_30`.
+# Such as `107`, `s12`, `017_21_0`, `ann_1987`, `P1L`, `left_thumb` or `session_2`, but neither
+# `m1` nor `ecoflex_00_30`.
 _ANY_ID = re.compile(
     r"(?!m_\d+$)(?:[a-z]{1,2}_)?\d+(?:_[a-z]?_?\d+)*|.*(?<!\d)\d{3,}"
     r"|(?:finger|session|day|visit|capture|impression)_\d+"
+    r"|\d{3,}_.*|[a-z]_\d+_[lr]|(?:.*_)?(?:thumb|index|(?:left|right)_(?:middle|ring|little))(?:_.*)?"
 )
 
 

@@ -24,6 +24,8 @@ from umg.prints.patches import cut_patches, without_rim
 from umg.prints.reading import Grey, UnreadableImageError, pixel_digest
 from umg.runtime import Runtime
 
+GPU_IMAGES = 4  # at once, which a small card can hold
+
 
 class Finger(NamedTuple):
     """What the network is given, and where that lies in the image."""
@@ -109,7 +111,7 @@ def _styles(network: StyleNetwork, tasks: Sequence[Task], runtime: Runtime, unit
             missing = [row for row in missing if not is_cached(row)]
             with (
                 runtime.stage("Measuring styles", len(missing), unit) as meter,
-                _one_image_a_core(len(missing)) as pool,
+                _one_image_a_core(len(missing), hardware.accelerator != "cpu") as pool,
             ):
                 for _ in pool(compute, missing):
                     meter.update(1)
@@ -117,10 +119,14 @@ def _styles(network: StyleNetwork, tasks: Sequence[Task], runtime: Runtime, unit
 
 
 @contextmanager
-def _one_image_a_core(count: int) -> Iterator[Callable[..., Iterator[None]]]:
+def _one_image_a_core(count: int, on_gpu: bool) -> Iterator[Callable[..., Iterator[None]]]:
     """Cores that share one image spend a fifth of their time waiting for each other."""
     threads, cudnn = torch.get_num_threads(), torch.backends.cudnn
-    pool = ThreadPoolExecutor(threads) if count >= threads > 1 else None
+    pool = (
+        ThreadPoolExecutor(min(threads, GPU_IMAGES) if on_gpu else threads)
+        if count >= threads > 1
+        else None
+    )
     # Every finger has a shape of its own, for which cuDNN would time its kernels anew.
     with cudnn.flags(enabled=cudnn.enabled, benchmark=False, allow_tf32=False):
         try:
