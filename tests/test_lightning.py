@@ -25,6 +25,9 @@ CNN = ["generator=none", "detector=resnet18"]
 class Spy(Callback):
     steps: ClassVar[list] = []
 
+    def on_validation_epoch_end(self, trainer, module):
+        module.log("val/steps", float(trainer.global_step))
+
     def on_train_batch_end(self, trainer, module, outputs, batch, index):
         gradients = [weight.grad for weight in module.parameters() if weight.grad is not None]
         self.steps.append(
@@ -132,16 +135,18 @@ def test_early_stopping_and_the_best_checkpoint_go_by_validation(train, steps, c
         "+callbacks.early_stopping.min_delta=1e30",
     ]
     run = train(
-        SPY, "detector=resnet18", *both, "detector.steps=20", "+callbacks.best_checkpoint.mode=max"
+        SPY,
+        "detector=resnet18",
+        *both,
+        "detector.steps=20",
+        "callbacks.best_checkpoint.monitor=val/steps",
     )
     assert [step["module"] for step in steps].count(DetectorModule) == 8
-    curve = [row for row in rows(run / "curves/detector/metrics.csv") if row["val/loss"]]
-    highest = max(curve, key=lambda row: float(row["val/loss"]))
     best = torch.load(run / "curves/detector/checkpoints/best.ckpt")
-    assert best["global_step"] == int(highest["step"]) + 1 < 8
+    assert best["global_step"] == 2
     for name, tensor in load_file(run / "model/network.safetensors").items():
         assert torch.equal(tensor, best["state_dict"][f"network.{name}"])
-    train(*CNN, *both, "protocol=swap", name="swap")
+    train(*CNN, both[0], "protocol=swap", name="swap")
     assert "no validation set" in capsys.readouterr().err
 
 
@@ -165,6 +170,7 @@ def test_the_command_trains_on_the_batches_that_the_public_datamodule_gives(
         "patches.max_patches=null",
         "patches.min_patches=10",
         "augment=none",
+        "patches.background=keep",
         "calibrate=false",
     ]
     chosen = ["data=livdet", f"data.root={root}", "sensor=greenbit", "generator.shared=false"]

@@ -279,11 +279,11 @@ def test_the_cache_shows_its_size_and_clears_only_its_own_idle_entries(train, tm
     (cache / "patches/mine.txt").write_text("mine")
     size = sum(file.stat().st_size for file in cache.glob("*/*/*"))
     assert umg("cache", cache) == 0
-    assert capsys.readouterr().out.split()[-3:] == ["all", "5", f"{size / 1e6:.1f}"]
+    assert capsys.readouterr().out.split()[-3:] == ["all", "8", f"{size / 1e6:.1f}"]
     with StageCache(cache).in_use():
         assert umg("cache", cache, "--clear") == 1
     assert umg("cache", cache, "--clear", "synthetic") == 0
-    assert len(list(cache.glob("*/*/receipt.json"))) == 3
+    assert len(list(cache.glob("*/*/receipt.json"))) == 5
     assert umg("cache", cache, "--clear") == 0
     assert [file.name for file in cache.glob("*/*")] == ["mine.txt"]
 

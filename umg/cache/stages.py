@@ -79,7 +79,10 @@ class StageCache:
         return folder
 
     def open(self, stage: str, key: str) -> Path:
-        """The folder of an entry that grows, whose user checks each file as it is read."""
+        """The folder of an entry that grows, whose user checks each file as it is read.
+
+        Name each file by a `digest`, or `clear` will take it for someone else's.
+        """
         self._create()
         (folder := self.folder(stage, key)).mkdir(parents=True, exist_ok=True)
         return folder

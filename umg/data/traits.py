@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from umg.cache.sources import code_digest
-from umg.cache.stages import StageCache
+from umg.cache.stages import StageCache, digest
 from umg.data.samples import Sample
 from umg.data.store import Print
 from umg.errors import UmgError
@@ -88,7 +88,7 @@ def _background(shelf: Path, item: Print) -> Background:
 
 
 def _shelved(shelf: Path, item: Print, kind: type[Trait], measure: Callable[[], Trait]) -> Trait:
-    path = shelf / f"{item.pixel_hash}-{item.sample.dpi}.{kind.__name__.lower()}"
+    path = shelf / digest(item.pixel_hash, item.sample.dpi, kind.__name__)
     with suppress(OSError, ValueError, EOFError), path.open("rb") as stored:  # absent, or cut short
         return kind(*(np.load(stored) for _ in kind.__match_args__))
     trait = measure()
