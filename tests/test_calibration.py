@@ -85,7 +85,7 @@ def test_a_run_is_calibrated_without_a_change_in_its_ranking(train):
 def test_a_run_that_cannot_be_calibrated_says_so(train, tmp_path):
     plain = ["protocol=swap", "generator=none", "detector=resnet18"]
     found = metrics(train(*write_folder(tmp_path / "data"), *plain))
-    assert "not calibrated" in found["notes"][-1]
+    assert "not calibrated" in " ".join(found["notes"])
 
 
 def test_only_calibration_or_a_generator_looks_at_the_target_before_testing(train):

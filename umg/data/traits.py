@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
-from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 from threadpoolctl import threadpool_limits
 
 from umg.cache.sources import code_digest
@@ -89,11 +90,9 @@ def _background(shelf: Path, item: Print) -> Background:
 
 def _shelved(shelf: Path, item: Print, kind: type[Trait], measure: Callable[[], Trait]) -> Trait:
     path = shelf / digest(item.pixel_hash, item.sample.dpi, kind.__name__)
-    with suppress(OSError, ValueError, EOFError), path.open("rb") as stored:  # absent, or cut short
-        return kind(*(np.load(stored) for _ in kind.__match_args__))
+    # Not np.load: it parses Python, which crashes in threads on Python 3.11.
+    with suppress(OSError, SafetensorError):  # absent, or cut short
+        return kind(**load(path.read_bytes()))
     trait = measure()
-    arrays: tuple[NDArray[Any], ...] = astuple(trait)
-    with path.open("wb") as file:
-        for array in arrays:
-            np.save(file, array)
+    path.write_bytes(save({name: np.array(x, order="C") for name, x in asdict(trait).items()}))
     return trait

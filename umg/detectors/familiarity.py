@@ -95,7 +95,7 @@ def learn_familiarity(
     """From real patches of the training side. What it cannot learn well is added to `notes`."""
     clouds = []
     for place, sensor in enumerate(sensors):
-        own = known.where(lambda item: item.sample.sensor == sensor)  # noqa: B023
+        own, rest = _by_sensor(known, sensor)
         if len((lives := _some(own.labelled("live"))).prints) < MIN_IMAGES:
             notes.append(
                 f"{sensor or 'The sensor'} has too few lives to learn what they look like."
@@ -108,7 +108,7 @@ def learn_familiarity(
         frame, inverted = _frame(lives), _looks(lives, patcher, inverted=True)
         found = dict(zip((LIVE, INVERTED), _live_clouds(looks, inverted, folds), strict=True))
         # A target sensor gave no spoofs, so the source's are moved as its lives would be.
-        source = own if own.image_is_spoof.any() else known.where(lambda x: x not in own.prints)  # noqa: B023
+        source = own if own.image_is_spoof.any() else rest
         if len((spoofs := _some(source.labelled("spoof"))).prints) >= MIN_IMAGES:
             others = _looks(spoofs, patcher)
             if source is not own and not source.image_is_spoof.all():
@@ -118,8 +118,8 @@ def learn_familiarity(
         clouds += [(*cloud, kind, place, frame) for kind, cloud in found.items()]
     if not clouds:
         return None
-    centres, whiteners, *rest = map(np.array, zip(*clouds, strict=True))
-    return Familiarity(centres.swapaxes(0, 1), whiteners.swapaxes(0, 1), *rest)
+    centres, whiteners, *facts = map(np.array, zip(*clouds, strict=True))
+    return Familiarity(centres.swapaxes(0, 1), whiteners.swapaxes(0, 1), *facts)
 
 
 class _Cloud(NamedTuple):
@@ -176,6 +176,11 @@ def _looks(images: PatchSet, patcher: Patcher, inverted: bool = False) -> Values
         measures = describe(255 - pixels if inverted else pixels).astype(np.float64)
         means.append([measures[: count + 1].mean(0) for count in range(JUDGED_PATCHES)])
     return np.stack(means, 1)
+
+
+def _by_sensor(images: PatchSet, sensor: str) -> tuple[PatchSet, PatchSet]:
+    own = images.where(lambda item: item.sample.sensor == sensor)
+    return own, images.where(lambda item: item.sample.sensor != sensor)
 
 
 def _some(images: PatchSet) -> PatchSet:

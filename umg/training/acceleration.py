@@ -63,8 +63,8 @@ class FastPath(Callback):
 
     def _accelerate(self, trainer: Trainer, module: PatchModule, batch: Any) -> "_Forward":
         forward = _Forward(module, type(module).losses)
-        if self.compiles and _conflict(trainer, module, records=False):
-            _step_aside("torch.compile", str(_conflict(trainer, module, records=False)))
+        if self.compiles and (conflict := _conflict(trainer, module, records=False)):
+            _step_aside("torch.compile", conflict)
         elif self.compiles:
             with _attempt("torch.compile"):  # the backward pass is compiled when it first runs
                 forward = _Forward(module, compiled(type(module).losses)).tried(batch)

@@ -100,15 +100,15 @@ class Training:
         hardware, steps = self.hardware, len(batches)
         if progress.steps:
             log.info("Resuming the %s at step %d.", self.name, progress.steps)
+        chosen = [x for x in self.options.callbacks if validation or not needs_validation(x)]
         callbacks = [
             FastPath(hardware.compiles(steps * self.batch_size * module.side**2), hardware.graphs),
             SeedEachStep(self.seed, progress),
             *([] if hardware.fast else [PlainFloat32()]),
-            *(one for one in self.options.callbacks if validation or not needs_validation(one)),
+            *copy.deepcopy(chosen),
             Watch(self.name, self.checkpoint, progress, self.batch_size, hardware),
             SaveProgress(self.checkpoint, progress, hardware.checkpoint_seconds),
         ]
-        callbacks = [copy.deepcopy(x) if x in self.options.callbacks else x for x in callbacks]
         arguments = {
             "default_root_dir": self.folder,
             "val_check_interval": min(1.0, max(MIN_LOG_INTERVAL / steps, 1 / VALIDATIONS) + 1e-9),
