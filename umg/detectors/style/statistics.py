@@ -17,11 +17,11 @@ from umg.cache.locks import locked
 from umg.cache.sources import code_digest
 from umg.cache.stages import digest
 from umg.data.store import Indices, PatchSet, Print
+from umg.data.traits import read_again
 from umg.detectors.style.network import StyleNetwork
-from umg.errors import UmgError
 from umg.prints.foreground import Mask, find_foreground
 from umg.prints.patches import cut_patches, without_rim
-from umg.prints.reading import Grey, UnreadableImageError, pixel_digest
+from umg.prints.reading import Grey, pixel_digest
 from umg.runtime import Runtime
 
 GPU_IMAGES = 4  # at once, which a small card can hold
@@ -158,10 +158,5 @@ def _network_digest(network: StyleNetwork) -> str:
 
 
 def _image_and_mask(item: Print) -> tuple[Grey, Mask]:
-    try:
-        image, dpi = item.read()
-    except UnreadableImageError as error:
-        raise UmgError(
-            f"{item.sample.path} can no longer be read ({error}): restore it."
-        ) from error
+    image, dpi = read_again(item)
     return image, find_foreground(image, dpi)
